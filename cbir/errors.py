@@ -1,0 +1,13 @@
+"""Errors that a user can act on. Each message is one sentence: the cause, then the remedy."""
+
+
+class CbirError(Exception):
+    """The job could not run."""
+
+
+class UnreadablePictureError(CbirError):
+    """These bytes are not a picture that can be decoded."""
+
+
+class MissingDecoderError(UnreadablePictureError):
+    """The picture may be fine, but reading it takes an extra that is not installed."""
