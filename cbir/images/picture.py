@@ -1,5 +1,6 @@
 """Decoded pixels, and the views of them that feature families share."""
 
+import math
 from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -9,6 +10,10 @@ import numpy as np
 
 Arguments = ParamSpec("Arguments")
 View = TypeVar("View")
+
+#: Long and short sides for `Picture.standard`: the usual proportions, each about 128 x 128 pixels
+#: in area, and with no prime factor above 5, which keeps Fourier transforms fast.
+STANDARD_SIZES_PX = ((128, 128), (144, 108), (162, 108), (160, 90))
 
 
 def view(
@@ -42,6 +47,9 @@ class Picture:
     @view
     def resized(self, width: int, height: int) -> "Picture":
         """The whole picture at exactly this size."""
+        if (width, height) == (self.width, self.height):
+            # Not `self`: a picture among its own views would wait for the cycle collector.
+            return Picture(self.rgb, self.original_size)
         shrinking = width <= self.width and height <= self.height
         method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
         pixels = cv2.resize(self.rgb, (width, height), interpolation=method)
@@ -53,6 +61,40 @@ class Picture:
         return self.resized(max(1, round(self.width * factor)), max(1, round(self.height * factor)))
 
     @view
+    def standard(self) -> "Picture":
+        """The picture at the nearest standard size, so cost and scale do not depend on the file."""
+        elongation = abs(math.log(self.width / self.height))
+        long, short = min(
+            STANDARD_SIZES_PX, key=lambda size: abs(math.log(size[0] / size[1]) - elongation)
+        )
+        return self.resized(long, short) if self.width >= self.height else self.resized(short, long)
+
+    @view
     def grey(self) -> np.ndarray:
         """Luma, uint8."""
         return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY)
+
+    @view
+    def hsv(self) -> np.ndarray:
+        """Hue, saturation and value, uint8. A full turn of hue is 256."""
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2HSV_FULL)
+
+    @view
+    def luv(self) -> np.ndarray:
+        """CIE L*u*v* in uint8: `L * 255/100`, `(u + 134) * 255/354`, `(v + 140) * 255/262`."""
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2Luv)
+
+    @view
+    def lab(self) -> np.ndarray:
+        """CIE L*a*b* in uint8: `L * 255/100`, `a + 128`, `b + 128`."""
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2Lab)
+
+    @view
+    def gradients(self) -> tuple[np.ndarray, np.ndarray]:
+        """Sobel magnitude in grey levels per pixel, and direction in radians, both float32.
+
+        Directions run from 0 to 2 pi, from rightwards towards downwards, and point to the light.
+        """
+        dx = cv2.Sobel(self.grey(), cv2.CV_32F, 1, 0, scale=1 / 8, borderType=cv2.BORDER_REPLICATE)
+        dy = cv2.Sobel(self.grey(), cv2.CV_32F, 0, 1, scale=1 / 8, borderType=cv2.BORDER_REPLICATE)
+        return cv2.cartToPolar(dx, dy)

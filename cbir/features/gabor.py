@@ -1,0 +1,62 @@
+"""Gabor texture (Manjunath and Ma, 1996), filtered in the frequency domain."""
+
+import math
+from functools import cache
+
+import cv2
+import numpy as np
+
+from cbir.features.registry import Vector, family
+from cbir.images.picture import Picture
+
+#: The paper's bank: centre frequencies in cycles per pixel, an octave apart.
+FREQUENCIES = (0.4, 0.2, 0.1, 0.05)
+ORIENTATIONS = 6
+#: Gaussian widths along and across a band, over its centre frequency. These are the paper's
+#: equation 4, by which neighbouring bands touch at half height.
+RADIAL_WIDTH = 1 / (3 * math.sqrt(2 * math.log(2)))
+TANGENTIAL_WIDTH = math.tan(math.pi / (2 * ORIENTATIONS)) * math.sqrt(8) * RADIAL_WIDTH
+#: The side of the window cut round a band, over its centre frequency: 2.2 widths each way.
+WINDOW = 1.25
+#: Grey levels added before a logarithm, so that it does not magnify rounding noise.
+NOISE_FLOOR = 0.1
+
+
+@cache
+def _bank(height: int, width: int, frequency: float) -> tuple[np.ndarray, np.ndarray]:
+    """One scale's windows as flat indices into a spectrum, and their gains on a Laplacian's.
+
+    Both are `(ORIENTATIONS, rows, columns)`.
+    """
+    angle = np.arange(ORIENTATIONS)[:, None, None] * np.pi / ORIENTATIONS
+    rows, columns = (cv2.getOptimalDFTSize(round(n * frequency * WINDOW)) for n in (height, width))
+    y = np.rint(height * frequency * np.sin(angle) - (rows - 1) / 2) + np.arange(rows)[:, None]
+    x = np.rint(width * frequency * np.cos(angle) - (columns - 1) / 2) + np.arange(columns)
+    u, v = x / width, y / height
+    along = (u * np.cos(angle) + v * np.sin(angle) - frequency) / (RADIAL_WIDTH * frequency)
+    across = (v * np.cos(angle) - u * np.sin(angle)) / (TANGENTIAL_WIDTH * frequency)
+    gain = np.exp(-(along**2 + across**2) / 2) * rows * columns / (height * width)
+    laplacian = 2 * np.cos(2 * np.pi * u) + 2 * np.cos(2 * np.pi * v) - 4
+    gain = np.divide(gain, laplacian, out=np.zeros_like(gain), where=laplacian != 0)
+    return (y % height * width + x % width).astype(np.intp), gain.astype(np.float32)
+
+
+def band_statistics(grey: np.ndarray) -> np.ndarray:
+    """Mean and deviation of each band's magnitude in grey levels, `(2, scales, ORIENTATIONS)`."""
+    # A Fourier transform sees an edge where opposite borders meet. Transforming the Laplacian and
+    # undoing it in the gains leaves that edge out (Moisan's periodic component, 2011).
+    laplacian = cv2.Laplacian(grey, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)
+    spectrum = cv2.dft(laplacian, flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)
+    statistics = np.empty((2, len(FREQUENCIES), ORIENTATIONS))
+    for scale, frequency in enumerate(FREQUENCIES):
+        window, gain = _bank(*grey.shape, frequency)
+        # Moving a band to the origin changes only its phase, so a small inverse is enough.
+        magnitude = np.abs(np.fft.ifft2(spectrum.take(window) * gain)).reshape(ORIENTATIONS, -1)
+        statistics[:, scale] = magnitude.mean(axis=1), magnitude.std(axis=1)
+    return statistics
+
+
+@family("gabor", kind="texture", size=2 * len(FREQUENCIES) * ORIENTATIONS, values="measures")
+def gabor(picture: Picture) -> Vector:
+    """How strong the texture is at four scales and six orientations (Manjunath and Ma, 1996)."""
+    return np.log(band_statistics(picture.standard().grey()) + NOISE_FLOOR).ravel()
