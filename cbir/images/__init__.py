@@ -1,0 +1,16 @@
+"""The only decoder: bytes in, upright sRGB out."""
+
+from cbir.images.decoder import decode
+from cbir.images.formats import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
+from cbir.images.picture import Picture
+from cbir.images.thumbnails import contact_sheet, thumbnail
+
+__all__ = [
+    "HEADER_BYTES",
+    "PICTURE_SUFFIXES",
+    "Picture",
+    "contact_sheet",
+    "decode",
+    "looks_like_picture",
+    "thumbnail",
+]

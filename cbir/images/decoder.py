@@ -1,0 +1,80 @@
+"""From a file to a `Picture`: choose a reader, then correct the colours and the orientation."""
+
+import os
+import re
+import struct
+from io import BytesIO
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+
+from cbir.errors import UnreadablePictureError
+from cbir.images import read_pillow, read_raw
+from cbir.images.colour import to_srgb
+from cbir.images.formats import HEADER_BYTES, identify
+from cbir.images.picture import Picture
+from cbir.images.raster import Raster
+
+#: For each EXIF orientation, OpenCV's code for the flip that follows the transposition, if any.
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
+_TRANSPOSED = (5, 6, 7, 8)
+#: How the libraries say that a file ends early.
+_ENDS_EARLY = re.compile(r"truncated|end of (file|input)|not enough (image )?data", re.IGNORECASE)
+
+
+def decode(
+    source: bytes | BinaryIO | os.PathLike[str] | str, long_side_px: int | None = None
+) -> Picture:
+    """Decode a picture to upright sRGB, reduced if its long side is over `long_side_px`.
+
+    A stream must be seekable; it is read from its start and left open. Raises
+    `UnreadablePictureError` whatever is wrong with the content, and `OSError` if a path cannot
+    be opened.
+    """
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            return decode(file, long_side_px)
+    stream = BytesIO(source) if isinstance(source, bytes) else source
+    stream.seek(0)
+    header = stream.read(HEADER_BYTES)
+    stream.seek(0)
+    if not header:
+        raise UnreadablePictureError("the file is empty")
+    format_name = identify(header)
+    if format_name is None:
+        raise UnreadablePictureError("not a picture in a known format")
+    try:
+        return _finish(_read(stream, format_name, long_side_px))
+    except UnreadablePictureError:
+        raise
+    except Exception as error:  # Parsers fed damaged bytes raise every kind there is.
+        raise UnreadablePictureError(_reason(error, format_name)) from error
+
+
+def _read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster:
+    if format_name == "TIFF":
+        from cbir.images import read_tiff  # tifffile is slow to import.
+
+        return read_tiff.read(stream, long_side_px)
+    if format_name == "RAW":
+        return read_raw.read(stream, long_side_px)
+    return read_pillow.read(stream, format_name, long_side_px)
+
+
+def _finish(raster: Raster) -> Picture:
+    rgb: np.ndarray = to_srgb(raster.pixels, raster.icc_profile)
+    size = raster.stored_size
+    if raster.orientation in _TRANSPOSED:
+        rgb, size = cv2.transpose(rgb), (size[1], size[0])
+    if raster.orientation in _FLIPS:
+        rgb = cv2.flip(rgb, _FLIPS[raster.orientation])
+    return Picture(rgb, size)
+
+
+def _reason(error: Exception, format_name: str) -> str:
+    if isinstance(error, EOFError | struct.error) or _ENDS_EARLY.search(str(error)):
+        return "the file is truncated"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to decode the picture"
+    return f"the {format_name} file is damaged, or of a kind that is not supported"

@@ -1,0 +1,67 @@
+"""Recognise a format by the first bytes of a file."""
+
+import re
+
+#: Enough for the brands of a HEIF file, and for a Netpbm size behind a few lines of comment.
+HEADER_BYTES = 512
+
+_SUFFIXES = (
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .gif .bmp .tif .tiff .btf "
+    ".pbm .pgm .ppm .pnm .heic .heif .hif .avif .avifs .jp2 .j2k .jpf .jpx "
+    ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srw"
+)
+PICTURE_SUFFIXES = frozenset(_SUFFIXES.split())
+
+_GAP = rb"(?:\s|#[^\r\n]*[\r\n])+"
+_NETPBM_SIZE = _GAP + rb"\d+" + _GAP + rb"\d+" + _GAP
+
+# Signatures made of letters go on into the header's fields, so that prose does not match them.
+# RAW comes before TIFF because some cameras mark an otherwise ordinary TIFF header.
+_SIGNATURES = {
+    name: re.compile(pattern, re.DOTALL)
+    for name, pattern in {
+        "JPEG": rb"\xff\xd8\xff",
+        "PNG": rb"\x89PNG\r\n\x1a\n",
+        "WebP": rb"RIFF....WEBPVP8",
+        "GIF": rb"GIF8[79]a.*[\x00-\x08]",
+        "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+        "RAW": (
+            rb"II\*\0....(?:CR\x02|IIII)|(?:IIR[OS]\x08|MMOR|IIU)\0|FUJIFILMCCD-RAW"
+            rb"|\0...ftypcrx |II\x1a\0\0\0HEAPCCDR|\0MRM"
+        ),
+        "TIFF": rb"II[*+]\0|MM\0[*+]",
+        "Netpbm": (
+            rb"P1"
+            + _NETPBM_SIZE
+            + rb"[01]|P4"
+            + _NETPBM_SIZE
+            + rb"|P[2356]"
+            + _NETPBM_SIZE
+            + rb"\d"
+        ),
+        "JPEG 2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    }.items()
+}
+
+# Videos use the same container as AVIF and HEIF, and differ from them only in their brands.
+_BRANDS = {
+    "AVIF": {b"avif", b"avis"},
+    "HEIF": {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"},
+}
+
+
+def identify(header: bytes) -> str | None:
+    """The name of the format that starts this way. Most camera RAW passes for TIFF here."""
+    for name, signature in _SIGNATURES.items():
+        if signature.match(header):
+            return name
+    if header[4:8] == b"ftyp":
+        box = header[8 : int.from_bytes(header[:4])]
+        brands = {box[start : start + 4] for start in range(0, len(box), 4)}
+        return next((name for name, known in _BRANDS.items() if brands & known), None)
+    return None
+
+
+def looks_like_picture(header: bytes) -> bool:
+    """Whether a file that starts with these `HEADER_BYTES` bytes is worth decoding."""
+    return identify(header) is not None

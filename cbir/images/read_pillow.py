@@ -1,0 +1,122 @@
+"""The formats that Pillow decodes: all but TIFF and camera RAW."""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from importlib import import_module
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+
+from cbir.images.limits import MAX_PIXELS, Size, check_size, reserve
+from cbir.images.raster import Raster, band_rows, read_rows, split, target_size
+from cbir.images.samples import Samples, render
+
+# Both settings are process-wide because neither can be scoped to a thread. Pillow refuses at twice
+# its limit, which makes that ours, and warns about damaged metadata that we do without.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+#: Module, class, and peak bytes per pixel while decoding. Naming the class keeps every other
+#: plug-in away from the file, and imports each only when it is needed.
+_PLUGINS = {
+    "JPEG": ("PIL.JpegImagePlugin", "JpegImageFile", 4),
+    "PNG": ("PIL.PngImagePlugin", "PngImageFile", 4),
+    "GIF": ("PIL.GifImagePlugin", "GifImageFile", 2),
+    "BMP": ("PIL.BmpImagePlugin", "BmpImageFile", 4),
+    "Netpbm": ("PIL.PpmImagePlugin", "PpmImageFile", 4),
+    "WebP": ("PIL.WebPImagePlugin", "WebPImageFile", 16),
+    "AVIF": ("PIL.AvifImagePlugin", "AvifImageFile", 14),
+    "HEIF": ("pillow_heif", "HeifImageFile", 10),
+    "JPEG 2000": ("PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile", 20),
+}
+#: Where the size is in formats whose animations make Pillow allocate as soon as it opens them.
+_SIZE_FIELDS = {"PNG": struct.Struct(">16xII"), "GIF": struct.Struct("<6xHH")}
+#: Few large reads mean few returns to Python, where threads wait for each other.
+READ_BYTES = 2**20
+#: 16-bit colour PNGs take 8 bytes a pixel. Above this size only their high bytes are decoded.
+MAX_DEEP_PNG_PIXELS = 200_000_000
+
+
+def read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster:
+    if fields := _SIZE_FIELDS.get(format_name):
+        check_size(fields.unpack(stream.read(fields.size)))
+        stream.seek(0)
+    module, class_name, bytes_per_pixel = _PLUGINS[format_name]
+    image = getattr(import_module(module), class_name)(stream)
+    image.decodermaxblock = READ_BYTES
+    size = image.size
+    target = target_size(size, long_side_px)
+    # A progressive JPEG keeps a 16-bit coefficient per sample, however small it is decoded.
+    working_bytes = 2 * image.layers * size[0] * size[1] if "progressive" in image.info else 0
+    if target != size:
+        image.draft(None, _draft_size(size, target))
+    if _is_deep_colour_png(image):
+        bytes_per_pixel *= 4  # Twice the depth, and the whole file beside it.
+    working_bytes += bytes_per_pixel * image.width * image.height
+    with reserve(working_bytes, target):
+        try:
+            bands, samples = _bands(image, stream)
+            pixels = render(bands, samples, image.size, target)
+            return Raster(pixels, size, image.info.get("icc_profile"), _orientation(image))
+        finally:
+            # Free the pixels before the reservation. The stream is the caller's to close.
+            image.fp = image._fp = None
+            image.close()
+            del image
+
+
+def _draft_size(size: Size, target: Size) -> Size:
+    """Let only the long side choose the scale: the short one has been rounded."""
+    return (target[0], 1) if size[0] >= size[1] else (1, target[1])
+
+
+def _is_deep_colour_png(image: ImageFile.ImageFile) -> bool:
+    """Pillow drops the low byte of these, which would leave 12 bits in 16 nearly black."""
+    return image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B")
+
+
+def _bands(image: ImageFile.ImageFile, stream: BinaryIO) -> tuple[Iterator[np.ndarray], Samples]:
+    alpha = image.has_transparency_data
+    deep_colour = _is_deep_colour_png(image)
+    if deep_colour and image.width * image.height <= MAX_DEEP_PNG_PIXELS:
+        from cbir.images.codecs import imagecodecs
+
+        stream.seek(0)
+        pixels = imagecodecs.png_decode(stream.read())
+        return split(pixels), Samples(alpha=pixels.shape[2] != 3, ranged=True)
+    if image.format == "PPM" and image.tile[0].codec_name == "ppm":
+        return _netpbm_bands(image, stream), Samples(ranged=True)
+    image.load()
+    if image.mode.startswith(("I", "F")):
+        samples = Samples(ranged=True, no_data=image.info.get("transparency"))
+        return _converted_bands(image, image.mode), samples
+    if image.mode == "CMYK":
+        return _converted_bands(image, "CMYK"), Samples()
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return _converted_bands(image, mode + "A" * alpha), Samples(alpha=alpha, ranged=deep_colour)
+
+
+def _converted_bands(image: Image.Image, mode: str) -> Iterator[np.ndarray]:
+    for top, bottom in band_rows(image.size):
+        band = image if bottom - top == image.height else image.crop((0, top, image.width, bottom))
+        yield np.atleast_3d(band if band.mode == mode else band.convert(mode))
+
+
+def _netpbm_bands(image: ImageFile.ImageFile, stream: BinaryIO) -> Iterator[np.ndarray]:
+    """Binary samples whose maximum is not 255, which Pillow would convert one by one in Python."""
+    _, _, offset, arguments = image.tile[0]
+    assert isinstance(arguments, tuple)
+    dtype = np.dtype(">u2" if arguments[-1] > 255 else "u1")
+    stream.seek(offset)
+    for top, bottom in band_rows(image.size):
+        yield read_rows(stream, (bottom - top, image.width, len(image.getbands())), dtype)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # PNG's own method would decode the pixels to look for metadata behind them.
+        return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Damaged metadata does not spoil the pixels.
+        return 1

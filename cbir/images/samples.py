@@ -1,0 +1,114 @@
+"""Turn samples of any depth, with transparency or gaps, into opaque bytes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from cbir.images.limits import Size
+from cbir.images.raster import shrink
+
+#: The white of floats, and of 8, 10, 12, 14 and 16 bits, whatever type they are stored in.
+USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+#: GDAL writes an opaque 255 even into 16-bit alpha.
+USUAL_OPAQUES = (1, 255, 4095, 65535)
+#: Values that span less of their usual range than this are measurements, and get stretched.
+MIN_USED_RANGE = 0.25
+#: Left out at each end of the range, so that a few hot pixels do not darken the rest.
+OUTLIER_SHARE = 0.001
+#: The range is judged on about this many pixels, taken before averaging narrows it.
+RANGE_PIXELS = 2**16
+#: Larger magnitudes are markers of missing data, such as -3.4e38, declared or not.
+MAX_MEASUREMENT = 1e25
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What the numbers in a band mean."""
+
+    #: The last channel is opacity.
+    alpha: bool = False
+    premultiplied: bool = False
+    #: The range is found from the data. Otherwise the samples are uint8, and 255 is white.
+    ranged: bool = False
+    #: Only for ranged samples: the value that marks a gap, and whether zero is white.
+    no_data: float | None = None
+    inverted: bool = False
+
+
+def render(bands: Iterable[np.ndarray], samples: Samples, size: Size, target: Size) -> np.ndarray:
+    """Reduce the bands of a picture to uint8, with white behind whatever is missing or clear."""
+    if samples.ranged:
+        with np.errstate(all="ignore"):
+            return _render_ranged(bands, samples, size, target)
+    if samples.alpha:
+        bands = (_on_white(band, samples.premultiplied) for band in bands)
+    return shrink(bands, target)
+
+
+def _on_white(band: np.ndarray, premultiplied: bool) -> np.ndarray:
+    *colours, alpha = cv2.split(band)
+    if not premultiplied:
+        colours = [cv2.multiply(colour, alpha, scale=1 / 255) for colour in colours]
+    return np.atleast_3d(cv2.merge([np.minimum(colour, alpha) + ~alpha for colour in colours]))
+
+
+def _render_ranged(
+    bands: Iterable[np.ndarray], samples: Samples, size: Size, target: Size
+) -> np.ndarray:
+    # Odd, so that it does not fall in step with the columns of a regular pattern.
+    stride = size[0] * size[1] // RANGE_PIXELS | 1
+    seen: list[np.ndarray] = []
+    peak_weight = 0.0
+
+    def weighted() -> Iterator[np.ndarray]:
+        """Colours times their weight, then the weight, so that gaps do not bleed into averages."""
+        nonlocal peak_weight
+        for band in bands:
+            colours, weight = _colours_and_weight(band, samples)
+            present = weight.ravel()[::stride] > 0
+            seen.extend(colour.ravel()[::stride][present] for colour in colours)
+            peak_weight = max(peak_weight, float(weight.max()))
+            yield cv2.merge([*(colour * weight for colour in colours), weight])
+
+    reduced = shrink(weighted(), target)
+    colours, weight = reduced[..., :-1], reduced[..., -1:]
+    black, white = _range(np.concatenate(seen))
+    shade = np.clip((np.nan_to_num(colours / weight) - black) / (white - black), 0, 1)
+    ink = shade if samples.inverted else 1 - shade
+    opacity = weight / _first_at_least(peak_weight, USUAL_OPAQUES)
+    return np.rint(255 * (1 - ink * opacity)).astype(np.uint8)
+
+
+def _colours_and_weight(band: np.ndarray, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Finite float32 colour planes, and each pixel's opacity, which is zero in a gap."""
+    planes = np.moveaxis(band, 2, 0).astype(np.float32, order="C")
+    colours = planes[:-1] if samples.alpha else planes
+    weight = planes[-1] if samples.alpha else np.ones_like(planes[0])
+    if samples.premultiplied:
+        colours *= (np.iinfo(band.dtype).max if band.dtype.kind in "iu" else 1) / weight
+    present = (np.abs(planes) < MAX_MEASUREMENT).all(axis=0) & (weight > 0)
+    if samples.no_data is not None:
+        present &= (colours != np.float32(samples.no_data)).any(axis=0)
+    if not present.all():
+        np.copyto(colours, 0, where=~present)
+        np.copyto(weight, 0, where=~present)
+    return colours, weight
+
+
+def _range(values: np.ndarray) -> tuple[float, float]:
+    """The values to show as black and white, the same for all channels so that hues stay."""
+    if not values.size:
+        return 0, 1
+    low, high = np.quantile(values, [OUTLIER_SHARE, 1 - OUTLIER_SHARE]).tolist()
+    if low == high:  # Sparse marks on a plain ground are the picture, not outliers.
+        low, high = float(values.min()), float(values.max())
+    white = _first_at_least(high, USUAL_WHITES)
+    if low == high or (low >= 0 and high - low >= MIN_USED_RANGE * white):
+        return 0, white
+    return low, high
+
+
+def _first_at_least(value: float, levels: tuple[int, ...]) -> float:
+    return next((level for level in levels if level >= value), value)
