@@ -12,13 +12,16 @@ DISTANCES_PX = (1, 2, 4, 8)
 #: Steps down and right, 45 degrees apart.
 DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))
 OFFSETS = np.array([np.multiply(DIRECTIONS, distance) for distance in DISTANCES_PX]).reshape(-1, 2)
+#: Added before logarithms: about what rounding to `LEVELS` alone gives a smooth picture.
+CONTRAST_FLOOR = 0.1
+DECORRELATION_FLOOR = 0.01
 
 
 @kernel
 def haralick_measures(levels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Energy (ASM), entropy in nats, contrast and correlation of each symmetric matrix.
 
-    `levels` is uint8 below `LEVELS`, `offsets` is `(n, 2)`, down and right, and the result `(4, n)`.
+    `levels` is uint8 below `LEVELS`. `offsets` is `(n, 2)`, down and right. Returns `(4, n)`.
     """
     height, width = levels.shape
     measures = np.empty((4, len(offsets)))
@@ -47,11 +50,16 @@ def haralick_measures(levels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return measures
 
 
-@family("cooccurrence", kind="texture", size=4 * len(OFFSETS), values="measures")
+@family("cooccurrence", kind="texture", size=2 * 4 * len(DISTANCES_PX), values="measures")
 def cooccurrence(picture: Picture) -> Vector:
-    """How the grey levels of nearby pixels go together (Haralick and others, 1973)."""
+    """How the grey levels of nearby pixels go together (Haralick and others, 1973).
+
+    Energy, entropy, contrast and correlation, all on logarithmic scales, at four distances. As in
+    the paper, the four directions are reduced to their mean and spread, so that a turned texture
+    matches: `(2, 4, 4)` flattened.
+    """
     levels = picture.standard().grey() // (256 // LEVELS)
     energy, entropy, contrast, correlation = haralick_measures(levels, OFFSETS)
-    return np.concatenate(
-        [np.log(energy), entropy, np.log(contrast + 0.1), np.log(1.01 - correlation)]
-    )
+    logs = np.log([energy, contrast + CONTRAST_FLOOR, 1 - correlation + DECORRELATION_FLOOR])
+    measures = np.array([logs[0], entropy, logs[1], logs[2]]).reshape(-1, len(DIRECTIONS))
+    return np.concatenate([measures.mean(axis=1), np.sqrt(measures.std(axis=1))])

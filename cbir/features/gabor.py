@@ -56,7 +56,15 @@ def band_statistics(grey: np.ndarray) -> np.ndarray:
     return statistics
 
 
-@family("gabor", kind="texture", size=2 * len(FREQUENCIES) * ORIENTATIONS, values="measures")
+@family("gabor", kind="texture", size=2 * len(FREQUENCIES) * (ORIENTATIONS + 1), values="measures")
 def gabor(picture: Picture) -> Vector:
-    """How strong the texture is at four scales and six orientations (Manjunath and Ma, 1996)."""
-    return np.log(band_statistics(picture.standard().grey()) + NOISE_FLOOR).ravel()
+    """How strong the texture is at four scales and six orientations (Manjunath and Ma, 1996).
+
+    The logarithms of each band's mean and of its deviation over that mean, `(2, 4, 7)` flattened.
+    The six orientations are sorted, so that a turned texture matches. The seventh value is vertical
+    stripes minus horizontal ones, which tells much about an upright photograph.
+    """
+    bands = np.log(band_statistics(picture.standard().grey()) + NOISE_FLOOR)
+    bands[1] -= bands[0]
+    upright = bands[..., 0] - bands[..., ORIENTATIONS // 2]
+    return np.dstack([np.sort(bands), upright]).ravel()

@@ -77,8 +77,8 @@ def _hsv() -> Palette:
     hue = Axis(np.arange(12) * 256 / 12, circular=True)
     saturation = Axis((10, 60, 130, 220))
     value = Axis((20, 70, 130, 185, 235))
-    cells = np.arange(hue.size * saturation.size * value.size)
-    cells = cells.reshape(hue.size, saturation.size, value.size)
+    shape = (hue.size, saturation.size, value.size)
+    cells = np.arange(math.prod(shape)).reshape(shape)
     # Hue is noise in greys, and so is saturation near black: these are binned by value alone.
     cells[:, 0, :] = np.arange(value.size)
     cells[:, :, 0] = 0

@@ -18,6 +18,8 @@ EDGE_THRESHOLD = 3.0
 LINE_STEP_PX = 4
 #: Regularity compares the measures over this many tiles each way.
 TILES = 4
+#: The first shows one direction, the second a grid, and the next two how sharp their peaks are.
+HARMONICS = 4
 
 _ANGLES = np.arange(DIRECTIONS) * np.pi / DIRECTIONS
 _TURNS = np.abs((_ANGLES[:, None] - _ANGLES + np.pi / 2) % np.pi - np.pi / 2)
@@ -29,6 +31,7 @@ _MARGIN_PX = 2 ** (WINDOWS - 1)
 
 @kernel
 def _best_windows(integral: np.ndarray) -> np.ndarray:
+    """`best_windows` from the integral image of a padded picture."""
     height, width = integral.shape[0] - 1 - 2 * _MARGIN_PX, integral.shape[1] - 1 - 2 * _MARGIN_PX
     best = np.zeros((height, width), np.uint8)
     strongest = np.empty(width, np.float32)
@@ -37,7 +40,8 @@ def _best_windows(integral: np.ndarray) -> np.ndarray:
         for k in range(WINDOWS):
             side = 1 << k
             row, before, after = y + _MARGIN_PX, side // 2, side - side // 2
-            # The four edges of the windows left and right of the pixel, then above and below it.
+            # Corners of the windows left and right of the pixel, then above and below it. They are
+            # sliced here because a loop over plain indices is one that Numba vectorises.
             top = integral[row - before, _MARGIN_PX - side :]
             bottom = integral[row + after, _MARGIN_PX - side :]
             top_mid, bottom_mid = top[side:], bottom[side:]
@@ -59,7 +63,7 @@ def _best_windows(integral: np.ndarray) -> np.ndarray:
 
 def best_windows(grey: np.ndarray) -> np.ndarray:
     """For each pixel, the k at which the means of the 2**k windows on either side differ most."""
-    padded = cv2.copyMakeBorder(grey, *[_MARGIN_PX] * 4, cv2.BORDER_REFLECT)
+    padded = cv2.copyMakeBorder(grey, *(_MARGIN_PX,) * 4, cv2.BORDER_REFLECT)
     return _best_windows(cv2.integral(padded))
 
 
@@ -97,28 +101,40 @@ def _tally(
 def _measures(
     greys: np.ndarray, sizes: np.ndarray, directions: np.ndarray, lines: np.ndarray
 ) -> np.ndarray:
-    """Coarseness, contrast, directionality and line-likeness of each row, `(4, n)`, about 0 to 1."""
+    """Coarseness, contrast, directionality and line-likeness of n tallies, `(4, n)`, up to 1."""
     area = sizes.sum(axis=1)
     coarseness = sizes @ 2.0 ** np.arange(WINDOWS) / area / _MARGIN_PX
     levels = np.arange(256) / 127.5
     squares = (levels - (greys @ levels / area)[:, None]) ** 2
     variance, fourth = np.vecdot(greys, squares) / area, np.vecdot(greys, squares**2) / area
+    # The deviation over the fourth root of the kurtosis.
     contrast = variance / np.maximum(fourth, 1e-20) ** 0.25
     edges = directions.sum(axis=1)
+    # One minus the second moment about the main direction, which is 1 for an even histogram.
     directionality = (edges - (directions @ _SPREAD).min(axis=1)) / np.maximum(edges, 1)
     line_likeness = lines[:, 0] / np.maximum(lines[:, 1], 1)
     return np.array([coarseness, contrast, directionality, line_likeness])
 
 
-@family("tamura", kind="texture", size=6 + WINDOWS + 1, values="measures")
+@family("tamura", kind="texture", size=6 + 2 * 4 + WINDOWS + 1 + HARMONICS, values="measures")
 def tamura(picture: Picture) -> Vector:
-    """Six perceptual texture measures (Tamura, Mori and Yamawaki, 1978)."""
+    """Six perceptual texture measures (Tamura, Mori and Yamawaki, 1978).
+
+    Coarseness, contrast, directionality, line-likeness, regularity and roughness come first. Six
+    numbers tell few pictures apart, so what they summarise follows: the mean and deviation of the
+    first four over the tiles, then the roots of each window's share of the pixels, of the edges'
+    share, and of the direction histogram's harmonics, which do not change when it turns.
+    """
     picture = picture.standard()
-    tiles = _tally(picture.grey(), best_windows(picture.grey()), *picture.gradients())
-    greys, sizes, directions, lines = (np.vstack([t.sum(axis=0), t]) for t in tiles)
+    tallies = _tally(picture.grey(), best_windows(picture.grey()), *picture.gradients())
+    greys, sizes, directions, lines = (np.vstack([tiles.sum(axis=0), tiles]) for tiles in tallies)
     measures = _measures(greys, sizes, directions, lines)
-    whole = measures[:, 0]
-    regularity = 1 - measures[:, 1:].std(axis=1).sum()
+    whole, mean, spread = measures[:, 0], measures[:, 1:].mean(axis=1), measures[:, 1:].std(axis=1)
+    regularity = 1 - spread.sum()
     roughness = whole[0] + whole[1]
-    shares = np.append(sizes[0], directions[0].sum()) / picture.grey().size
-    return np.concatenate([whole, [regularity, roughness], np.sqrt(shares)])
+    edges = directions[0].sum()
+    shares = np.append(sizes[0], edges) / picture.grey().size
+    harmonics = np.abs(np.fft.rfft(directions[0])[1 : HARMONICS + 1]) / max(edges, 1)
+    return np.concatenate(
+        [whole, [regularity, roughness], mean, spread, np.sqrt(shares), np.sqrt(harmonics)]
+    )
