@@ -1,5 +1,6 @@
 """From a file to a `Picture`: choose a reader, then correct the colours and the orientation."""
 
+import errno
 import os
 import re
 import struct
@@ -12,7 +13,7 @@ import numpy as np
 from cbir.errors import UnreadablePictureError
 from cbir.images import read_pillow, read_raw
 from cbir.images.colour import to_srgb
-from cbir.images.formats import HEADER_BYTES, identify
+from cbir.images.formats import HEADER_BYTES, identify, is_cut_short
 from cbir.images.picture import Picture
 from cbir.images.raster import Raster
 
@@ -21,6 +22,9 @@ _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 _TRANSPOSED = (5, 6, 7, 8)
 #: How the libraries say that a file ends early.
 _ENDS_EARLY = re.compile(r"truncated|end of (file|input)|not enough (image )?data", re.IGNORECASE)
+#: A parser's own `OSError` has no number, and a wild offset makes `seek` fail. Any other is the
+#: fault of the drive or the network, and says nothing about the picture.
+_CONTENT_ERRNOS = (None, errno.EINVAL, errno.EOVERFLOW)
 
 
 def decode(
@@ -29,8 +33,8 @@ def decode(
     """Decode a picture to upright sRGB, reduced if its long side is over `long_side_px`.
 
     A stream must be seekable; it is read from its start and left open. Raises
-    `UnreadablePictureError` whatever is wrong with the content, and `OSError` if a path cannot
-    be opened.
+    `UnreadablePictureError` whatever is wrong with the content, and `OSError` if the file
+    cannot be opened or read.
     """
     if isinstance(source, str | os.PathLike):
         with open(source, "rb") as file:
@@ -49,7 +53,9 @@ def decode(
     except UnreadablePictureError:
         raise
     except Exception as error:  # Parsers fed damaged bytes raise every kind there is.
-        raise UnreadablePictureError(_reason(error, format_name)) from error
+        if isinstance(error, OSError) and error.errno not in _CONTENT_ERRNOS:
+            raise
+        raise UnreadablePictureError(_reason(error, stream, format_name)) from error
 
 
 def _read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster:
@@ -72,8 +78,9 @@ def _finish(raster: Raster) -> Picture:
     return Picture(rgb, size)
 
 
-def _reason(error: Exception, format_name: str) -> str:
-    if isinstance(error, EOFError | struct.error) or _ENDS_EARLY.search(str(error)):
+def _reason(error: Exception, stream: BinaryIO, format_name: str) -> str:
+    ran_out = isinstance(error, EOFError | struct.error) or _ENDS_EARLY.search(str(error))
+    if ran_out or is_cut_short(stream):
         return "the file is truncated"
     if isinstance(error, MemoryError):
         return "there is not enough memory to decode the picture"

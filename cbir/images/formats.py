@@ -1,6 +1,8 @@
-"""Recognise a format by the first bytes of a file."""
+"""What the framing of a file says: its format, and whether all of it is there."""
 
 import re
+from io import SEEK_END
+from typing import BinaryIO
 
 #: Enough for the brands of a HEIF file, and for a Netpbm size behind a few lines of comment.
 HEADER_BYTES = 512
@@ -65,3 +67,21 @@ def identify(header: bytes) -> str | None:
 def looks_like_picture(header: bytes) -> bool:
     """Whether a file that starts with these `HEADER_BYTES` bytes is worth decoding."""
     return identify(header) is not None
+
+
+def is_cut_short(stream: BinaryIO) -> bool:
+    """Whether a RIFF or box container (WebP; AVIF, HEIF, JP2) claims more bytes than it has."""
+    length = stream.seek(0, SEEK_END)
+    stream.seek(0)
+    header = stream.read(8)
+    if header[:4] == b"RIFF":
+        return 8 + int.from_bytes(header[4:], "little") > length
+    if header[4:] not in (b"ftyp", b"jP  "):
+        return False
+    end = 0
+    # Sizes below a box's own header stand for "to the end" and "longer than 4 GB".
+    while (box_bytes := int.from_bytes(header[:4])) >= 8:
+        end += box_bytes
+        stream.seek(end)
+        header = stream.read(8)
+    return end > length

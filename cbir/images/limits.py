@@ -1,20 +1,26 @@
 """How large a picture may be, and how much memory all decoding threads may hold together."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 
 from cbir.errors import UnreadablePictureError
 
 Size = tuple[int, int]
 
 MAX_PIXELS = 1_000_000_000
+#: Libraries allocate for each row, so a picture one pixel wide could exhaust memory too.
+MAX_SIDE_PX = 2_000_000
 #: Room for three 24-megapixel PNGs at once.
-BUDGET_BYTES = 384 * 2**20
+BUDGET_BYTES = 352 * 2**20
 #: Ordinary JPEGs need less than this, and so never wait behind a huge scan.
-UNGATED_BYTES = 8 * 2**20
-#: The result exists in a few copies while it is assembled, coloured and turned.
-RESULT_BYTES_PER_PIXEL = 12
+UNGATED_BYTES = 10 * 2**20
+#: Blocks from this size up go back to the system when freed. A reduced picture's are smaller.
+RETURNED_BLOCK_BYTES = 4 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class MemoryBudget:
@@ -43,19 +49,30 @@ class MemoryBudget:
 _budget = MemoryBudget(BUDGET_BYTES)
 
 
-def reserve(working_bytes: int, target: Size) -> AbstractContextManager[None]:
-    """Wait for room to decode a picture of the target size. Reservations must not nest."""
-    needed_bytes = working_bytes + RESULT_BYTES_PER_PIXEL * target[0] * target[1]
-    return nullcontext() if needed_bytes <= UNGATED_BYTES else _budget.hold(needed_bytes)
+def reserve(needed_bytes: int) -> AbstractContextManager[None]:
+    """Wait for room in the budget of the whole process. Reservations must not nest."""
+    if needed_bytes <= UNGATED_BYTES:
+        return nullcontext()
+    _return_large_blocks()
+    return _budget.hold(needed_bytes)
+
+
+@cache
+def _return_large_blocks() -> None:
+    """Stop glibc from keeping a freed picture for each thread, which would defeat the budget."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, RETURNED_BLOCK_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * RETURNED_BLOCK_BYTES)
 
 
 def check_size(size: Size) -> None:
     """Refuse the size that a header claims, before anything is allocated for it."""
     width, height = size
+    claim = f"the picture is {width} x {height} pixels"
     if width * height > MAX_PIXELS:
-        raise UnreadablePictureError(
-            f"the picture is {width} x {height} pixels, "
-            f"over the limit of {MAX_PIXELS / 1e9:g} gigapixel"
-        )
-    if width < 1 or height < 1:
+        raise UnreadablePictureError(f"{claim}, over the limit of {MAX_PIXELS / 1e9:g} gigapixel")
+    if max(size) > MAX_SIDE_PX:
+        raise UnreadablePictureError(f"{claim}, over the limit of {MAX_SIDE_PX:,} a side")
+    if min(size) < 1:
         raise UnreadablePictureError("the picture has no pixels")

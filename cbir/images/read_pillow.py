@@ -4,19 +4,21 @@ import struct
 import warnings
 from collections.abc import Iterator
 from importlib import import_module
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin
 
 from cbir.images.limits import MAX_PIXELS, Size, check_size, reserve
 from cbir.images.raster import Raster, band_rows, read_rows, split, target_size
-from cbir.images.samples import Samples, render
+from cbir.images.samples import Samples, render, render_bytes
 
-# Both settings are process-wide because neither can be scoped to a thread. Pillow refuses at twice
+# These settings are process-wide because none can be scoped to a thread. Pillow refuses at twice
 # its limit, which makes that ours, and warns about damaged metadata that we do without.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", module=r"PIL\.")
+# Photo editors leave megabytes of history in one chunk. The cap on all chunks together remains.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 #: Module, class, and peak bytes per pixel while decoding. Naming the class keeps every other
 #: plug-in away from the file, and imports each only when it is needed.
@@ -48,14 +50,9 @@ def read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster
     image.decodermaxblock = READ_BYTES
     size = image.size
     target = target_size(size, long_side_px)
-    # A progressive JPEG keeps a 16-bit coefficient per sample, however small it is decoded.
-    working_bytes = 2 * image.layers * size[0] * size[1] if "progressive" in image.info else 0
     if target != size:
         image.draft(None, _draft_size(size, target))
-    if _is_deep_colour_png(image):
-        bytes_per_pixel *= 4  # Twice the depth, and the whole file beside it.
-    working_bytes += bytes_per_pixel * image.width * image.height
-    with reserve(working_bytes, target):
+    with reserve(_working_bytes(image, size, target, bytes_per_pixel)):
         try:
             bands, samples = _bands(image, stream)
             pixels = render(bands, samples, image.size, target)
@@ -70,6 +67,21 @@ def read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster
 def _draft_size(size: Size, target: Size) -> Size:
     """Let only the long side choose the scale: the short one has been rounded."""
     return (target[0], 1) if size[0] >= size[1] else (1, target[1])
+
+
+def _working_bytes(image: Any, size: Size, target: Size, bytes_per_pixel: int) -> int:
+    deep_colour = _is_deep_colour_png(image)
+    if deep_colour:
+        bytes_per_pixel *= 4  # Twice the depth, and the whole file beside it.
+    needed = bytes_per_pixel * image.width * image.height
+    if image.format == "JPEG" and "progressive" in image.info:
+        # One 16-bit coefficient per sample, however small the picture is decoded.
+        needed += 2 * image.layers * size[0] * size[1]
+    return needed + render_bytes(image.size, target, ranged=deep_colour or _is_deep_grey(image))
+
+
+def _is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
 
 
 def _is_deep_colour_png(image: ImageFile.ImageFile) -> bool:
@@ -89,7 +101,7 @@ def _bands(image: ImageFile.ImageFile, stream: BinaryIO) -> tuple[Iterator[np.nd
     if image.format == "PPM" and image.tile[0].codec_name == "ppm":
         return _netpbm_bands(image, stream), Samples(ranged=True)
     image.load()
-    if image.mode.startswith(("I", "F")):
+    if _is_deep_grey(image):
         samples = Samples(ranged=True, no_data=image.info.get("transparency"))
         return _converted_bands(image, image.mode), samples
     if image.mode == "CMYK":
@@ -101,7 +113,7 @@ def _bands(image: ImageFile.ImageFile, stream: BinaryIO) -> tuple[Iterator[np.nd
 def _converted_bands(image: Image.Image, mode: str) -> Iterator[np.ndarray]:
     for top, bottom in band_rows(image.size):
         band = image if bottom - top == image.height else image.crop((0, top, image.width, bottom))
-        yield np.atleast_3d(band if band.mode == mode else band.convert(mode))
+        yield np.atleast_3d(np.asarray(band if band.mode == mode else band.convert(mode)))
 
 
 def _netpbm_bands(image: ImageFile.ImageFile, stream: BinaryIO) -> Iterator[np.ndarray]:

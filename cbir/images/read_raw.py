@@ -30,7 +30,7 @@ def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
         return rawpy.imread(stream)
 
     file_bytes = stream.seek(0, SEEK_END)
-    with reserve(file_bytes, (0, 0)), opened() as raw:
+    with reserve(file_bytes), opened() as raw:
         size, orientation = (raw.sizes.width, raw.sizes.height), _ORIENTATIONS[raw.sizes.flip]
         target = target_size(size, long_side_px)
         try:
@@ -41,7 +41,7 @@ def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
     if isinstance(embedded, bytes) and (preview := _preview(embedded, size, target)):
         return Raster(shrink([preview.pixels], target), size, preview.icc_profile, orientation)
 
-    with reserve(file_bytes + BYTES_PER_PIXEL * size[0] * size[1], target), opened() as raw:
+    with reserve(file_bytes + BYTES_PER_PIXEL * size[0] * size[1]), opened() as raw:
         half_size = 2 * max(target) <= max(size)
         pixels = raw.postprocess(use_camera_wb=True, half_size=half_size, user_flip=0)
         return Raster(shrink(split(np.atleast_3d(pixels)), target), size, None, orientation)

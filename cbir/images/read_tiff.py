@@ -23,7 +23,7 @@ from cbir.images.raster import (
     split,
     target_size,
 )
-from cbir.images.samples import Samples, render
+from cbir.images.samples import Samples, render, render_bytes
 
 #: tifffile's page, whose attributes have types too loose to check.
 Page = Any
@@ -38,24 +38,24 @@ _JPEG_COMPRESSIONS = {6, 7, 33007, 34892}
 _LABS = {Photometric.CIELAB, Photometric.ICCLAB}
 #: Colour models whose samples mean something only at their full scale.
 _FIXED_MODELS = {Photometric.YCBCR, *_LABS}
-#: A band of deep samples becomes several float32 copies.
-BAND_BYTES = 64 * BAND_PIXELS
 
 
 def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
     with tifffile.TiffFile(stream, name="picture", offset=0) as tiff:
         pages = _pages(tiff)
         first = pages[0]
-        if first.is_dng or any(map(_is_sensor_data, pages)):
+        sensors = list(filter(_is_sensor_data, pages))
+        if first.is_dng or sensors:
+            for sensor in sensors:
+                _check_complete(sensor)
             return read_raw.read(stream, long_side_px)
         full = next((page for page in pages if not page.is_reduced), first)
         target = target_size(_size(full), long_side_px)
         page = _overview(full, pages, target)
-        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
-        if max(ends) > tiff.filehandle.size:
-            raise EOFError
+        _check_complete(page)
         channels, samples = _channels(page)
-        with reserve(_working_bytes(page), target):
+        rendering = render_bytes(_size(page), target, ranged=samples.ranged)
+        with reserve(_reading_bytes(page) + rendering):
             blocks = _rows(page, channels, stream) if _is_plain(page) else _segments(page, channels)
             bands = (_interpret(page, band, samples) for block in blocks for band in split(block))
             pixels = render(bands, samples, _size(page), target)
@@ -81,6 +81,12 @@ def _size(page: Page) -> Size:
 
 def _is_sensor_data(page: Page) -> bool:
     return page.photometric in _SENSOR_PHOTOMETRICS or page.compression in _SENSOR_COMPRESSIONS
+
+
+def _check_complete(page: Page) -> None:
+    segments = zip(page.dataoffsets, page.databytecounts, strict=False)
+    if any(offset + length > page.parent.filehandle.size for offset, length in segments):
+        raise EOFError
 
 
 def _overview(full: Page, pages: list[Page], target: Size) -> Page:
@@ -137,16 +143,17 @@ def _segment_size(page: Page) -> Size:
     return page.imagewidth, min(page.rowsperstrip, page.imagelength)
 
 
-def _working_bytes(page: Page) -> int:
+def _reading_bytes(page: Page) -> int:
     if page.dtype is None:
         raise UnreadablePictureError("this TIFF's type of sample is not supported")
+    pixel_bytes = page.samplesperpixel * page.dtype.itemsize
     if _is_plain(page):
-        return BAND_BYTES
+        return 2 * BAND_PIXELS * pixel_bytes
     width, height = _segment_size(page)
     check_size((width, height))
-    row_bytes = max(width, page.imagewidth) * page.samplesperpixel * page.dtype.itemsize
+    row_bytes = max(width, page.imagewidth) * pixel_bytes
     # The previous row of segments is still held while the next is decoded and put together.
-    return BAND_BYTES + 3 * height * row_bytes + max(page.databytecounts)
+    return 3 * height * row_bytes + max(page.databytecounts)
 
 
 def _rows(page: Page, channels: list[int], stream: BinaryIO) -> Iterator[np.ndarray]:
@@ -167,19 +174,20 @@ def _rows(page: Page, channels: list[int], stream: BinaryIO) -> Iterator[np.ndar
 
 def _segments(page: Page, channels: list[int]) -> Iterator[np.ndarray]:
     """Each strip, or each row of tiles, with its planes put together."""
-    planes, depth, height, width, interleaved = page.shaped
+    planes, depth, height, width, _ = page.shaped
     segment_width, segment_height = _segment_size(page)
     lefts, tops = range(0, width, segment_width), range(0, height, segment_height)
     per_plane = len(lefts) * len(tops) * -(-depth // page.tiledepth)
     file = page.parent.filehandle
+    kept = [0] if planes > 1 else channels
 
     def segment(index: int, rows: int, columns: int) -> np.ndarray:
         if not page.databytecounts[index]:  # Sparse files leave out the tiles that hold no data.
-            return np.full((rows, columns, interleaved), page.nodata, page.dtype)
+            return np.full((rows, columns, len(kept)), page.nodata, page.dtype)
         file.seek(page.dataoffsets[index])
         data = file.read(page.databytecounts[index])
         decoded = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)
-        return decoded[0][0, :rows, :columns]
+        return _select(decoded[0][0, :rows, :columns], kept)
 
     def across(plane: int, row: int) -> np.ndarray:
         first = plane * per_plane + row * len(lefts)
@@ -194,7 +202,7 @@ def _segments(page: Page, channels: list[int]) -> Iterator[np.ndarray]:
         if planes > 1:
             yield np.dstack([across(plane, row) for plane in channels])
         else:
-            yield _select(across(0, row), channels)
+            yield across(0, row)
 
 
 def _select(block: np.ndarray, channels: list[int]) -> np.ndarray:

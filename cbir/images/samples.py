@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from cbir.images.limits import Size
-from cbir.images.raster import shrink
+from cbir.images.raster import BAND_PIXELS, shrink
 
 #: The white of floats, and of 8, 10, 12, 14 and 16 bits, whatever type they are stored in.
 USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)
@@ -47,11 +47,18 @@ def render(bands: Iterable[np.ndarray], samples: Samples, size: Size, target: Si
     return shrink(bands, target)
 
 
+def render_bytes(size: Size, target: Size, *, ranged: bool = False) -> int:
+    """About how much memory `render` takes: a few copies of one band and of the narrowed rows."""
+    band_pixels = min(size[0] * size[1], BAND_PIXELS)
+    return (16 if ranged else 4) * (3 * band_pixels + 2 * target[0] * size[1])
+
+
 def _on_white(band: np.ndarray, premultiplied: bool) -> np.ndarray:
     *colours, alpha = cv2.split(band)
     if not premultiplied:
         colours = [cv2.multiply(colour, alpha, scale=1 / 255) for colour in colours]
-    return np.atleast_3d(cv2.merge([np.minimum(colour, alpha) + ~alpha for colour in colours]))
+    clear = cv2.bitwise_not(alpha)
+    return np.atleast_3d(cv2.merge([cv2.add(colour, clear) for colour in colours]))
 
 
 def _render_ranged(
