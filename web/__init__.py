@@ -1,0 +1,5 @@
+"""The search page and its JSON API."""
+
+from .app import create_app
+
+__all__ = ["create_app"]

@@ -1,0 +1,65 @@
+"""The `cbir` command. Each subcommand is imported only when it runs."""
+
+import importlib
+import logging
+import sys
+from typing import Any
+
+import click
+
+from cbir.errors import CbirError
+
+# Name: the module that defines `command`, and the line for `cbir --help`.
+COMMANDS = {
+    "index": ("cbir.indexer.command", "Add folders of pictures to a collection, or update it."),
+    "search": ("cbir.cli.search", "Find the pictures most like an example."),
+    "serve": ("cbir.web.command", "Search in the browser."),
+    "status": ("cbir.cli.status", "Show what a collection holds, and what could not be read."),
+    "features": ("cbir.cli.features", "List the feature families, or a picture's vectors."),
+    "evaluate": ("cbir.cli.evaluate", "Measure quality on pictures whose truth is known."),
+}
+INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(COMMANDS[cmd_name][0]).command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly when a pager closes.
+        except CbirError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            subject = f": {error.filename}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{subject}.") from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+class StderrHandler(logging.Handler):
+    """Looks stderr up for each message, because a progress bar replaces it while it runs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cbir")
+def main() -> None:
+    """Search your own pictures by their content."""
+    log = logging.getLogger("cbir")
+    log.handlers, log.propagate = [StderrHandler()], False
+    log.setLevel(logging.INFO)

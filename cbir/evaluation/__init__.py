@@ -1,0 +1,1 @@
+"""Every metric, written once."""

@@ -1,0 +1,1 @@
+"""Feature families: each turns a picture into a vector."""

@@ -9,14 +9,13 @@ from typing import Literal
 
 import numpy as np
 
+from cbir.features.recipe import Part
 from cbir.images.picture import Picture
+from cbir.learning.space import Values
 
 Vector = np.ndarray
 Extractor = Callable[[Picture], Vector]
 Kind = Literal["colour", "texture", "layout", "meaning"]
-#: How vectors are made comparable: a histogram is square-rooted, measures in unlike units are
-#: standardised one by one, and a network's embedding is taken as it is.
-Values = Literal["histogram", "measures", "embedding"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,12 @@ class Family:
     version: str
     profiles: tuple[str, ...]
     extract: Extractor
+    #: Loads what `extract` needs, so that a missing model stops a run before it starts.
+    prepare: Callable[[], None]
+
+    @property
+    def part(self) -> Part:
+        return Part(self.name, self.version, "<f2", self.size)
 
     @property
     def summary(self) -> str:
@@ -49,11 +54,12 @@ def family(
     values: Values,
     version: str = "1",
     profiles: tuple[str, ...] = ("default", "classic"),
+    prepare: Callable[[], None] = lambda: None,
 ) -> Callable[[Extractor], Extractor]:
     """Register a function from a picture to `size` finite values, which are stored as float16."""
 
     def register(extract: Extractor) -> Extractor:
-        _registered[name] = Family(name, kind, size, values, version, profiles, extract)
+        _registered[name] = Family(name, kind, size, values, version, profiles, extract, prepare)
         return extract
 
     return register

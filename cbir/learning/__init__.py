@@ -1,0 +1,1 @@
+"""Fitting: arrays in, plain arrays out."""

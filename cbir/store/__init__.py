@@ -1,0 +1,1 @@
+"""The SQL catalogue, and the FAISS segments that are derived from it."""

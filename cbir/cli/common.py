@@ -1,0 +1,75 @@
+"""Options and output that the commands share."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+collection_option = click.option(
+    "-c",
+    "--collection",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The collection's folder. Default: $CBIR_COLLECTION, or your data folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+
+
+def _use_model_folder(context: click.Context, option: click.Parameter, folder: str | None) -> None:
+    if folder:
+        os.environ["CBIR_MODEL_DIR"] = folder
+
+
+model_option = click.option(
+    "--model-dir",
+    metavar="DIR",
+    expose_value=False,
+    callback=_use_model_folder,
+    help="Take the network's model.safetensors from here, and download nothing.",
+)
+
+
+def print_json(value: Any) -> None:
+    """One line of ASCII, so that any file name survives any terminal."""
+    click.echo(json.dumps(value, default=dataclasses.asdict))
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function of (done, total) that draws a bar, with rate and time left, on stderr."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    with Progress(
+        label,
+        BarColumn(),
+        MofNCompleteColumn(),
+        "{task.fields[rate]}",
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=2,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(label, total=None, rate="")
+
+        def advance(done: int, total: int) -> None:
+            speed = bar.tasks[0].speed
+            bar.update(task, completed=done, total=total, rate=f"{speed:.0f}/s" if speed else "")
+
+        yield advance

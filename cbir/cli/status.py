@@ -1,0 +1,34 @@
+"""`cbir status`"""
+
+from pathlib import Path
+
+import click
+
+import cbir
+from cbir.cli.common import collection_option, json_option, print_json, print_table
+from cbir.files import printable
+
+
+@click.command("status")
+@collection_option
+@json_option
+def command(folder: Path | None, as_json: bool) -> None:
+    """Show what a collection holds, and which files could not be read."""
+    with cbir.Collection(folder) as collection:
+        status = collection.status()
+    if as_json:
+        print_json(status)
+        return
+    weights = sorted(status.weights.items(), key=lambda item: -item[1])
+    print_table(
+        [
+            ("Collection", printable(status.collection)),
+            ("Profile", status.profile),
+            *(("Source", printable(source)) for source in status.sources),
+            ("Pictures", status.pictures),
+            ("Missing", status.missing),
+            ("On disk", f"{status.disk_bytes / 1e6:.1f} MB"),
+            *(("Weight", f"{weight:.3f}  {name}") for name, weight in weights),
+            *(("Unreadable", f"{printable(f.path)}: {f.reason}") for f in status.failures),
+        ]
+    )

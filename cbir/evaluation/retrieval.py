@@ -1,0 +1,98 @@
+"""How well search finds the pictures that share a folder with the query."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.collection import Collection
+from cbir.errors import CbirError
+from cbir.evaluation.metrics import average_precision, recall
+from cbir.examples import Progress, read_folder
+from cbir.files import PathLike
+from cbir.search.ranking import embeddings_of, nearest, rank
+from cbir.store.generation import fit_generation
+from cbir.store.segments import Segment
+from cbir.store.store import SAMPLE_SIZE, Snapshot
+from cbir.threads import map_in_threads
+
+# Each query ranks everything, so a larger set is measured on a sample of queries.
+MOST_QUERIES = 2000
+
+
+@dataclass(frozen=True)
+class RetrievalReport:
+    """The query itself is left out of every ranking."""
+
+    pictures: int
+    queries: int
+    mean_average_precision: float
+    precision_at_1: float
+    precision_at_10: float
+    #: How many of an exact search's best ten the shortlist and re-ranking find.
+    shortlist_recall_at_10: float
+
+
+def evaluate_retrieval(
+    folder: PathLike | None = None,
+    *,
+    collection: Collection | None = None,
+    profile: str | None = None,
+    on_progress: Progress = lambda done, total: None,
+) -> RetrievalReport:
+    """Measure a folder on its own or, without one, a collection. Folders only score the answers.
+
+    With both, the collection just lends the vectors that it has.
+    """
+    collection = collection or Collection()
+    if folder is None:
+        store = collection.store()
+        snapshot = store.snapshot()
+        places = store.catalogue.locations.of(list(range(1, snapshot.last_id + 1)))
+        paths = {content_id: os.fsdecode(found[0].path) for content_id, found in places.items()}
+    else:
+        extractor = collection.extractor(profile or "default")
+        examples = read_folder(folder, extractor, on_progress)
+        sample = {part: table[:SAMPLE_SIZE] for part, table in examples.vectors.items()}
+        generation = fit_generation(extractor.families, sample, len(examples.paths))
+        ids = range(1, len(examples.paths) + 1)
+        segment = Segment.build(ids, generation, [generation.embed(examples.vectors)])
+        snapshot, paths = Snapshot(generation, (segment,)), dict(enumerate(examples.paths, 1))
+    labels = {content_id: os.path.dirname(path) for content_id, path in paths.items()}
+    return measure(snapshot, labels, snapshot.generation.weights, on_progress)
+
+
+def measure(
+    snapshot: Snapshot,
+    labels: dict[int, str],
+    weights: np.ndarray,
+    on_progress: Progress = lambda done, total: None,
+) -> RetrievalReport:
+    """Rank the labelled pictures for each one that shares its label with another."""
+    ids = np.array(list(labels), int)
+    _, numbers, sizes = np.unique(list(labels.values()), return_inverse=True, return_counts=True)
+    classes = np.full(snapshot.last_id + 1, -1)
+    classes[ids] = numbers
+    queries = np.random.default_rng(0).permutation(ids[sizes[numbers] > 1])[:MOST_QUERIES]
+    if len(sizes) < 2 or not len(queries):
+        raise CbirError("Evaluation needs two or more folders, one of them with several pictures.")
+
+    def score(query_id: int) -> tuple[float, ...]:
+        query = embeddings_of(snapshot, np.array([query_id]))[0]
+        whole = rank(snapshot, query, weights, len(ids), lambda _: labels)
+        others = whole.ids != query_id
+        relevant = classes[whole.ids[others]] == classes[query_id]
+        exact = whole.ids[others][np.argsort(-whole.similarities[others], kind="stable")[:10]]
+        shortlisted, _ = nearest(snapshot, query, weights, 11, lambda _: labels)
+        return (
+            average_precision(relevant),
+            relevant[0],
+            relevant[:10].mean(),
+            recall(shortlisted, exact),
+        )
+
+    scores = []
+    for done, own_scores in enumerate(map_in_threads(score, queries), 1):
+        scores.append(own_scores)
+        on_progress(done, len(queries))
+    return RetrievalReport(len(ids), len(queries), *np.mean(scores, axis=0).tolist())

@@ -1,0 +1,109 @@
+"""From a file to its vectors: read once, hash, and decode only if something is not yet known."""
+
+import hashlib
+import io
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.features.profiles import profile_families
+from cbir.features.recipe import Vectors
+from cbir.features.registry import Family
+from cbir.files import PathLike, printable
+from cbir.images import Picture, decode
+from cbir.store.catalogue import Content
+
+# No family looks at more, and a 12 MP JPEG still decodes at an eighth of its size.
+WORKING_SIDE_PX = 400
+# A larger file is read twice, for its hash and for its pixels, rather than held in memory.
+HELD_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Description:
+    sha256: bytes
+    #: Set if the collection has this content already.
+    content_id: int | None
+    vectors: Vectors
+    #: Set if it had to be decoded, which means that some of the vectors are new.
+    picture: Picture | None
+
+
+class Extractor:
+    """Gives pictures the vectors of some families. Threads may share it."""
+
+    def __init__(
+        self,
+        families: Iterable[Family],
+        find: Callable[[bytes], Content | None] = lambda sha256: None,
+    ) -> None:
+        self.families = list(families)
+        self._find = find
+        self._preparing = threading.Lock()
+        self._failure: CbirError | None = None
+
+    def describe_path(self, path: PathLike) -> Description:
+        """As `describe_file`, for a file that the user named: any error names it too."""
+        try:
+            file = open(path, "rb")  # noqa: SIM115
+        except OSError as error:
+            message = f"Cannot read {printable(path)}: {error.strerror}."
+            raise UnreadablePictureError(message) from error
+        try:
+            with file:
+                return self.describe_file(file if file.seekable() else io.BytesIO(file.read()))
+        except UnreadablePictureError as error:
+            raise UnreadablePictureError(f"Cannot read {printable(path)}: {error}.") from error
+
+    def describe_file(self, file: BinaryIO) -> Description:
+        if file.seek(0, io.SEEK_END) <= HELD_BYTES:
+            file.seek(0)
+            file = io.BytesIO(file.read())
+        file.seek(0)
+        sha256 = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+        content_id, stored = self._find(sha256) or (None, {})
+        if all(family.part in stored for family in self.families):
+            return Description(sha256, content_id, stored, None)
+        file.seek(0)
+        picture = decode(file, WORKING_SIDE_PX)
+        return Description(sha256, content_id, self.describe(picture, stored), picture)
+
+    def describe(self, picture: Picture, stored: Vectors) -> Vectors:
+        """The stored vectors, with those that they lack added and outdated ones replaced."""
+        lacking = [family for family in self.families if family.part not in stored]
+        self._prepare(lacking)
+        replaced = {family.name for family in lacking}
+        vectors = {part: vector for part, vector in stored.items() if part.name not in replaced}
+        for family in lacking:
+            vectors[family.part] = family.extract(picture).astype(family.part.dtype)
+        return vectors
+
+    def stack(self, pictures: Iterable[Vectors]) -> Vectors:
+        """A float32 table for each family, with a row for each picture."""
+        rows = list(pictures)
+        return {
+            family.part: np.array([row[family.part] for row in rows], np.float32)
+            for family in self.families
+        }
+
+    def _prepare(self, families: list[Family]) -> None:
+        """A download that failed is not tried again by every waiting thread."""
+        with self._preparing:
+            if self._failure:
+                raise self._failure
+            try:
+                for family in families:
+                    family.prepare()
+            except CbirError as error:
+                self._failure = error
+                raise
+
+
+def describe(path: PathLike, profile: str = "default") -> dict[str, np.ndarray]:
+    """A picture's raw vectors, by the name of their family."""
+    vectors = Extractor(profile_families(profile)).describe_path(path).vectors
+    return {part.name: vector for part, vector in vectors.items()}

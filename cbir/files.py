@@ -1,0 +1,47 @@
+"""Where cbir keeps things, and how it writes them."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+PathLike = str | os.PathLike[str]
+
+
+def default_collection() -> Path:
+    """`$CBIR_COLLECTION`, or else a folder among the user's application data."""
+    chosen = os.environ.get("CBIR_COLLECTION")
+    return Path(chosen) if chosen else platformdirs.user_data_path("cbir") / "collection"
+
+
+def cache_folder() -> Path:
+    """`$CBIR_CACHE`, or else the user's cache folder. It holds the networks."""
+    chosen = os.environ.get("CBIR_CACHE")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("cbir")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, even if the power fails."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def printable(path: PathLike) -> str:
+    """A file name that is safe on a terminal or a page: odd bytes and control codes are escaped."""
+    text = os.fsencode(path).decode(errors="backslashreplace")
+    return text.translate(_CONTROL_ESCAPES)
+
+
+_CONTROL_ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}

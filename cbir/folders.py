@@ -1,0 +1,129 @@
+"""List the files below a folder: each once, in the byte order of their paths, with `stat` alone."""
+
+import logging
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from cbir.files import printable
+from cbir.images import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
+
+log = logging.getLogger(__name__)
+
+# What operating systems and network drives leave among pictures, besides hidden folders.
+CLUTTER = {
+    b"@eadir",
+    b"__macosx",
+    b"$recycle.bin",
+    b"#recycle",
+    b"#snapshot",
+    b"system volume information",
+    b"thumbs.db",
+}
+SEPARATOR = os.sep.encode()
+
+
+class Stamp(NamedTuple):
+    """Changes whenever a file does. The change time catches edits that restore the other one."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        # Damaged dates occur, and must still fit a 64-bit column.
+        return cls(status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63)
+
+
+class File(NamedTuple):
+    path: bytes
+    stamp: Stamp
+
+
+def _is_passed_over(name: bytes, *, is_folder: bool) -> bool:
+    return name.startswith(b"." if is_folder else b"._") or name.lower() in CLUTTER
+
+
+def is_within(path: bytes, root: bytes) -> bool:
+    return path == root or path.startswith(os.path.join(root, b""))
+
+
+def is_reached_from(path: bytes, roots: set[bytes], *, is_folder: bool = False) -> bool:
+    """Whether a walk of one of the roots comes to this path."""
+    while path not in roots:
+        parent, name = os.path.split(path)
+        if parent == path or _is_passed_over(name, is_folder=is_folder):
+            return False
+        path, is_folder = parent, True
+    return True
+
+
+def is_picture(path: bytes, file: BinaryIO) -> bool:
+    """Whether the file is a picture, or claims to be one and so deserves a complaint if not."""
+    suffix = os.fsdecode(os.path.splitext(path)[1]).lower()
+    return suffix in PICTURE_SUFFIXES or looks_like_picture(file.read(HEADER_BYTES))
+
+
+class Walker:
+    """Walks resolved roots. A link is followed only to what no root or earlier link leads to."""
+
+    def __init__(self, roots: Iterable[bytes]) -> None:
+        self._claimed = set(roots)
+
+    def files(self, root: bytes) -> Iterator[File]:
+        if os.path.isdir(root):
+            yield from self._walk(root, root)
+        elif os.path.isfile(root):
+            yield File(root, Stamp.of(os.stat(root)))
+
+    def _walk(self, folder: bytes, real_folder: bytes) -> Iterator[File]:
+        try:
+            with os.scandir(folder) as listing:
+                names = sorted(_sort_key(entry) for entry in listing)
+        except OSError as error:
+            _warn(folder, error)
+            return
+        prefix, real_prefix = os.path.join(folder, b""), os.path.join(real_folder, b"")
+        for key in names:
+            name = key.removesuffix(SEPARATOR)
+            is_folder = name != key
+            if _is_passed_over(name, is_folder=is_folder):
+                continue
+            path, real = prefix + name, real_prefix + name
+            try:
+                status = os.lstat(path)
+                if stat.S_ISLNK(status.st_mode):
+                    real = os.path.realpath(path)
+                    if not os.path.exists(real) or not self._claim(real, real_folder, is_folder):
+                        continue
+                    status = os.stat(real)
+                elif real != path and real in self._claimed:
+                    continue
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                _warn(path, error)
+                continue
+            if is_folder:
+                yield from self._walk(path, real)
+            elif stat.S_ISREG(status.st_mode):
+                yield File(path, Stamp.of(status))
+
+    def _claim(self, target: bytes, from_folder: bytes, is_folder: bool) -> bool:
+        loops = is_within(from_folder, target)
+        if loops or is_reached_from(target, self._claimed, is_folder=is_folder):
+            return False
+        self._claimed.add(target)
+        return True
+
+
+def _sort_key(entry: os.DirEntry[bytes]) -> bytes:
+    """A folder sorts as the paths inside it do."""
+    is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
+    return entry.name + SEPARATOR if is_folder else entry.name
+
+
+def _warn(path: bytes, error: OSError) -> None:
+    log.warning("Cannot look into %s: %s", printable(os.fsdecode(path)), error.strerror)

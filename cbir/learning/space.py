@@ -1,0 +1,68 @@
+"""The centring, scale and axes that make one family's vectors comparable by cosine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+#: How vectors are made comparable: a histogram is square-rooted, measures in unlike units are
+#: standardised one by one, and a network's embedding is taken as it is.
+Values = Literal["histogram", "measures", "embedding"]
+
+# More axes than these take room and change no ranking.
+EMBEDDING_AXES = 256
+HANDMADE_AXES = 48
+# The mean of this many pictures is half trusted. Centring two pictures on their own mean would
+# make them opposites, however alike they are.
+HALF_TRUSTED_COUNT = 8
+# Added to each variance before whitening, as a share of the mean one, so that noise stays small.
+RIDGE = 0.3
+SMALLEST_DEVIATION = 1e-3
+
+
+@dataclass(frozen=True)
+class Space:
+    """An affine map to a few axes, followed by scaling to length one."""
+
+    rooted: bool
+    centre: np.ndarray
+    axes: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return self.axes.shape[1]
+
+    def embed(self, vectors: np.ndarray) -> np.ndarray:
+        """Unit rows from raw float32 ones. A row of NaN, which is a missing vector, gives zeros."""
+        values = np.sqrt(vectors) if self.rooted else vectors
+        embedded = (values - self.centre) @ self.axes
+        embedded[np.isnan(values[:, 0])] = 0
+        return unit_rows(embedded)
+
+
+def fit_space(vectors: np.ndarray, values: Values) -> Space:
+    """Fit to `(pictures, size)` raw vectors.
+
+    Hand-made families are half-whitened, as a few directions would drown the others. A network's
+    embedding is not: its strongest directions are its most telling ones.
+    """
+    rooted = values == "histogram"
+    sample = np.sqrt(vectors) if rooted else vectors
+    count = len(sample)
+    centre = sample.mean(axis=0) * count**2 / (count**2 + HALF_TRUSTED_COUNT**2)
+    centred = sample - centre
+    scale = np.ones_like(centre)
+    if values == "measures":
+        scale /= np.maximum(np.sqrt((centred**2).mean(axis=0)), SMALLEST_DEVIATION)
+        centred *= scale
+    variances, axes = np.linalg.eigh(centred.T @ centred / count)
+    if values != "embedding":
+        axes *= (np.maximum(variances, 0) + RIDGE * variances.mean() + 1e-12) ** -0.25
+    kept = EMBEDDING_AXES if values == "embedding" else HANDMADE_AXES
+    return Space(rooted, centre, np.ascontiguousarray(axes[:, ::-1][:, :kept]) * scale[:, None])
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each row at length one; a row of zeros stays as it is."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return rows / np.maximum(lengths, 1e-12)[:, None]

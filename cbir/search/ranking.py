@@ -1,0 +1,94 @@
+"""Rank a snapshot's pictures against a query: Hamming shortlist, exact scores, neighbours."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+
+from cbir.arrays import as_float32
+from cbir.search.neighbours import POOL_SIZE, neighbour_bonus
+from cbir.store.store import Snapshot
+
+SHORTLIST_SIZE = 1000
+ROWS_PER_STEP = 4096
+
+#: Given content ids, says which of them may be hits.
+Admit = Callable[[list[int]], Container[int]]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Content ids, best first, with one row of each array for each."""
+
+    ids: np.ndarray
+    #: The weighted mean of the families' cosines.
+    similarities: np.ndarray
+    #: What common neighbours add to the similarity to make the score.
+    bonuses: np.ndarray
+
+
+def rank(
+    snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, count: int, admit: Admit
+) -> Ranking:
+    """At least the best `count` admitted pictures, or as many as there are."""
+    column_weights = np.repeat(weights, snapshot.generation.sizes)
+    ids, similarities = nearest(snapshot, query, weights, max(count, POOL_SIZE), admit)
+    bonuses = np.zeros_like(similarities)
+    pool = np.vstack([query, embeddings_of(snapshot, ids[:POOL_SIZE])]) * np.sqrt(column_weights)
+    bonuses[:POOL_SIZE] = neighbour_bonus(pool @ pool.T)
+    order = np.argsort(-(similarities + bonuses), kind="stable")
+    return Ranking(ids[order], similarities[order], bonuses[order])
+
+
+def nearest(
+    snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, count: int, admit: Admit
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and plain similarities of the `count` most similar admitted pictures, best first."""
+    weighted = query * np.repeat(weights, snapshot.generation.sizes)
+    size = max(SHORTLIST_SIZE, 2 * count)
+    while True:
+        ids = shortlist(snapshot, query, weights, size)
+        steps = np.split(ids, range(ROWS_PER_STEP, len(ids), ROWS_PER_STEP))
+        similarities = np.concatenate([embeddings_of(snapshot, step) @ weighted for step in steps])
+        order = np.argsort(-similarities, kind="stable")
+        kept: list[int] = []
+        for start in range(0, len(order), count):
+            rows = order[start : start + count]
+            admitted = admit(candidates := ids[rows].tolist())
+            kept += [row for row, found in zip(rows, candidates, strict=True) if found in admitted]
+            if len(kept) >= count:
+                break
+        if len(kept) >= count or size >= snapshot.last_id:
+            return ids[kept[:count]], similarities[kept[:count]]
+        size *= 4
+
+
+def shortlist(snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """The ids of the `size` codes nearest to the query's, in ascending order."""
+    if size >= snapshot.last_id:
+        return np.arange(1, snapshot.last_id + 1)
+    generation = snapshot.generation
+    code = generation.codes(generation.blocks(query[None]), weights)
+    distances, ids = [], []
+    for segment in snapshot.segments:
+        wanted = min(size, len(segment.ids))
+        if np.array_equal(weights, generation.weights):
+            found, rows = segment.index.search(code, wanted)
+        else:
+            found, rows = faiss.knn_hamming(code, generation.codes(segment.blocks, weights), wanted)
+        distances.append(found[0])
+        ids.append(rows[0] + segment.ids.start)
+    best = np.argpartition(np.concatenate(distances), size - 1)[:size]
+    return np.sort(np.concatenate(ids)[best])
+
+
+def embeddings_of(snapshot: Snapshot, ids: np.ndarray) -> np.ndarray:
+    """`(len(ids), columns)` float32."""
+    starts = [segment.ids.start for segment in snapshot.segments]
+    homes = np.searchsorted(starts, ids, side="right") - 1
+    embeddings = np.empty((len(ids), snapshot.generation.sizes.sum()), np.float16)
+    for home in np.unique(homes):
+        inside = homes == home
+        embeddings[inside] = snapshot.segments[home].embeddings[ids[inside] - starts[home]]
+    return as_float32(embeddings)

@@ -1,0 +1,146 @@
+"""Read the catalogue, which is the only truth about a collection."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from cbir.arrays import as_float32
+from cbir.features.recipe import Part, Recipe, Vectors
+from cbir.store import schema
+from cbir.store.database import open_database
+from cbir.store.generation import Generation
+from cbir.store.locations import Locations
+
+IDS_PER_QUERY = 2000
+
+_BY_HASH = (
+    sa.select(schema.contents.c.id, schema.vectors.c.recipe_id, schema.vectors.c.packed)
+    .join(schema.vectors)
+    .where(schema.contents.c.sha256 == sa.bindparam("sha256"))
+)
+_STATE = sa.select(
+    sa.select(schema.generations.c.name).scalar_subquery(),
+    sa.select(sa.func.coalesce(sa.func.max(schema.contents.c.id), 0)).scalar_subquery(),
+)
+
+
+class Content(NamedTuple):
+    """A distinct picture, which may lie at several paths."""
+
+    id: int
+    vectors: Vectors
+
+
+class Catalogue:
+    """A collection's database. Threads may share it."""
+
+    def __init__(self, path: Path) -> None:
+        self.engine = open_database(path)
+        self.locations = Locations(self.engine)
+        self._recipes: dict[int, Recipe] = {}
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Any]:
+        with self.engine.connect() as connection:
+            return connection.execute(query, parameters).all()
+
+    def _value(self, query: sa.Executable) -> Any:
+        rows = self._rows(query)
+        return rows[0][0] if rows else None
+
+    def setting(self, name: str) -> Any:
+        """The value, or None."""
+        return self._value(sa.select(schema.settings.c.value).filter_by(name=name))
+
+    def state(self) -> tuple[str | None, int]:
+        """The generation's name and the highest content id: all that a searcher has to watch."""
+        return tuple(self._rows(_STATE)[0])
+
+    def content_count(self) -> int:
+        return self._value(sa.select(sa.func.count()).select_from(schema.contents))
+
+    def thumbnail(self, content_id: int) -> bytes | None:
+        return self._value(sa.select(schema.thumbnails.c.jpeg).filter_by(content_id=content_id))
+
+    def generation(self) -> Generation | None:
+        arrays = self._value(sa.select(schema.generations.c.arrays))
+        return arrays and Generation.from_bytes(arrays)
+
+    def swap_generation(self, generation: Generation) -> None:
+        with self.engine.begin() as connection:
+            connection.execute(schema.generations.delete())
+            row = {"name": generation.name, "arrays": generation.to_bytes()}
+            connection.execute(schema.generations.insert(), row)
+            put_setting(connection, "refit_due", False)
+
+    def find(self, sha256: bytes) -> Content | None:
+        """The content with this hash, and every vector that it has."""
+        for content_id, recipe_id, packed in self._rows(_BY_HASH, sha256=sha256):
+            tables = self._recipe(recipe_id).unpack(packed)
+            return Content(content_id, {part: table[0] for part, table in tables.items()})
+        return None
+
+    def sample_ids(self, size: int) -> list[int]:
+        """A random sample of the pictures that a search can find.
+
+        It goes by hash, so it does not depend on names or on the order of indexing.
+        """
+        query = (
+            sa.select(schema.contents.c.id)
+            .where(Locations.is_findable(schema.contents.c.id))
+            .order_by(schema.contents.c.sha256)
+        )
+        return [row.id for row in self._rows(query.limit(size))]
+
+    def vectors(self, content_ids: Sequence[int], parts: Iterable[Part]) -> Vectors:
+        """A float32 table for each part, a row for each id; NaN where nothing is stored."""
+        tables = {p: np.full((len(content_ids), p.size), np.nan, np.float32) for p in parts}
+        for start in range(0, len(content_ids), IDS_PER_QUERY):
+            chunk = content_ids[start : start + IDS_PER_QUERY]
+            query = sa.select(schema.vectors).where(schema.vectors.c.content_id.in_(set(chunk)))
+            found = {row.content_id: row for row in self._rows(query)}
+            by_recipe = defaultdict(list)
+            for position, content_id in enumerate(chunk, start):
+                if row := found.get(content_id):
+                    by_recipe[row.recipe_id].append((position, row.packed))
+            for recipe_id, records in by_recipe.items():
+                positions, packed = zip(*records, strict=True)
+                for part, table in self._recipe(recipe_id).unpack(b"".join(packed)).items():
+                    if part in tables:
+                        tables[part][list(positions)] = as_float32(table)
+        return tables
+
+    def paths_lacking(self, parts: Iterable[Part]) -> Iterator[bytes]:
+        """One path for each present picture that lacks one of these vectors."""
+        wanted = set(parts)
+        lacking = [
+            row.id
+            for row in self._rows(sa.select(schema.recipes.c.id))
+            if not wanted <= set(self._recipe(row.id).parts)
+        ]
+        query = sa.select(schema.vectors.c.content_id).where(
+            schema.vectors.c.recipe_id.in_(lacking)
+        )
+        content_ids = (row.content_id for row in self._rows(query))
+        while chunk := list(islice(content_ids, IDS_PER_QUERY)):
+            for places in self.locations.of(chunk).values():
+                if not places[0].missing:
+                    yield places[0].path
+
+    def _recipe(self, recipe_id: int) -> Recipe:
+        if recipe_id not in self._recipes:
+            text = self._value(sa.select(schema.recipes.c.parts).filter_by(id=recipe_id))
+            self._recipes[recipe_id] = Recipe.from_json(text)
+        return self._recipes[recipe_id]
+
+
+def put_setting(connection: sa.Connection, name: str, value: Any) -> None:
+    connection.execute(schema.settings.delete().filter_by(name=name))
+    connection.execute(schema.settings.insert(), {"name": name, "value": value})

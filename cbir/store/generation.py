@@ -1,0 +1,131 @@
+"""A generation: everything that is fitted to a collection as a whole."""
+
+import io
+import json
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cbir.features.recipe import Part, Vectors
+from cbir.features.registry import Family
+from cbir.learning.hashing import allot, encode, fit_hash
+from cbir.learning.space import Space, fit_space
+from cbir.threads import map_in_threads
+
+CODE_BYTES = 64
+HANDMADE_BLOCK_BITS = 128
+# Each kind's weight, shared equally among its families.
+KIND_WEIGHTS = {"meaning": 0.8, "colour": 0.12, "texture": 0.08}
+
+
+@dataclass(frozen=True)
+class FittedFamily:
+    part: Part
+    kind: str
+    space: Space
+    #: From the space to this family's block of bits.
+    projection: np.ndarray
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Maps stored vectors to embeddings and codes.
+
+    An *embedding* is every family's unit vector, end to end. *Blocks* are every family's bits,
+    end to end. A *code* takes from each block a number of bytes that follows the family's weight.
+    """
+
+    families: tuple[FittedFamily, ...]
+    #: One for each family, summing to one.
+    weights: np.ndarray
+    #: How many pictures the collection had.
+    fitted_count: int
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [family.part for family in self.families]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many of an embedding's columns each family has."""
+        return np.array([family.space.size for family in self.families])
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each family's first column in an embedding."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def block_bytes(self) -> np.ndarray:
+        return np.array([family.projection.shape[1] // 8 for family in self.families])
+
+    def embed(self, vectors: Vectors) -> np.ndarray:
+        """`(pictures, columns)` float32, from a `(pictures, size)` table for each part."""
+        return np.hstack([family.space.embed(vectors[family.part]) for family in self.families])
+
+    def blocks(self, embeddings: np.ndarray) -> np.ndarray:
+        pieces = zip(np.split(embeddings, self.starts[1:], axis=1), self.families, strict=True)
+        return np.hstack([encode(piece, family.projection) for piece, family in pieces])
+
+    def codes(self, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """`(pictures, CODE_BYTES)`, so that plain Hamming distance weighs the families."""
+        taken = allot(weights, self.block_bytes, CODE_BYTES)
+        starts = np.cumsum(self.block_bytes) - self.block_bytes
+        columns = np.concatenate([at + np.arange(n) for at, n in zip(starts, taken, strict=True)])
+        codes = np.zeros((len(blocks), CODE_BYTES), np.uint8)
+        codes[:, : len(columns)] = blocks.take(columns, axis=1)
+        return codes
+
+    def to_bytes(self) -> bytes:
+        header = {
+            "name": self.name,
+            "fitted_count": self.fitted_count,
+            "families": [(f.part, f.kind, f.space.rooted) for f in self.families],
+        }
+        arrays = {"header": np.array(json.dumps(header)), "weights": self.weights}
+        for family in self.families:
+            arrays[f"{family.part.name}.centre"] = family.space.centre
+            arrays[f"{family.part.name}.axes"] = family.space.axes
+            arrays[f"{family.part.name}.projection"] = family.projection
+        file = io.BytesIO()
+        np.savez(file, allow_pickle=False, **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Generation":
+        arrays = np.load(io.BytesIO(content))
+        header = json.loads(arrays["header"].item())
+        families = tuple(
+            FittedFamily(
+                Part(*part),
+                kind,
+                Space(rooted, arrays[f"{part[0]}.centre"], arrays[f"{part[0]}.axes"]),
+                arrays[f"{part[0]}.projection"],
+            )
+            for part, kind, rooted in header["families"]
+        )
+        return cls(families, arrays["weights"], header["fitted_count"], header["name"])
+
+
+def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> Generation:
+    """Fit to a sample of a collection of `count` pictures. A family with no vectors is left out."""
+
+    def fit(family: Family) -> FittedFamily | None:
+        vectors = sample[family.part]
+        vectors = vectors[~np.isnan(vectors[:, 0])]
+        if not len(vectors):
+            return None
+        space = fit_space(vectors, family.values)
+        bits = 8 * CODE_BYTES if family.values == "embedding" else HANDMADE_BLOCK_BITS
+        return FittedFamily(family.part, family.kind, space, fit_hash(space.embed(vectors), bits))
+
+    largest_first = sorted(families, key=lambda family: -family.size)
+    fitted = tuple(filter(None, map_in_threads(fit, largest_first)))
+    members = Counter(family.kind for family in fitted)
+    weights = np.array([KIND_WEIGHTS[f.kind] / members[f.kind] for f in fitted], np.float32)
+    return Generation(fitted, weights / weights.sum(), count)

@@ -1,0 +1,109 @@
+"""The paths that a collection knows, and what was last seen at each."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from cbir.store.schema import locations, sources
+
+PAGE_ROWS = 5000
+
+
+class State(StrEnum):
+    PRESENT = "present"
+    MISSING = "missing"
+    #: Gone, and its content has turned up at a new path.
+    MOVED = "moved"
+    FAILED = "failed"
+    #: Not a picture. Remembered so that a rescan does not open it again.
+    IGNORED = "ignored"
+
+
+FINDABLE = (State.PRESENT, State.MISSING)
+
+
+class Place(NamedTuple):
+    path: bytes
+    missing: bool
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A file or folder that could not be read."""
+
+    path: str
+    reason: str
+
+
+# The state is tested outside SQL, lest SQLite choose its index and walk every present file.
+_OF_CONTENTS = sa.select(locations.c.content_id, locations.c.path, locations.c.state).where(
+    locations.c.content_id.in_(sa.bindparam("ids", expanding=True))
+)
+
+
+def within(root: bytes) -> sa.ColumnElement[bool]:
+    """Matches the path itself and all below it, by a range that the primary key can serve."""
+    prefix = os.path.join(root, b"")
+    after_last = prefix[:-1] + bytes([prefix[-1] + 1])
+    path = locations.c.path
+    return (path >= root) & (path < after_last) & ((path == root) | (path >= prefix))
+
+
+class Locations:
+    """Queries on paths."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+
+    @staticmethod
+    def is_findable(content_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+        unfindable = [state for state in State if state not in FINDABLE]
+        return sa.exists().where(
+            locations.c.content_id == content_id, locations.c.state.not_in(unfindable)
+        )
+
+    def sources(self) -> list[bytes]:
+        with self._engine.connect() as connection:
+            return list(connection.scalars(sa.select(sources.c.path).order_by(sources.c.path)))
+
+    def of(self, content_ids: Sequence[int]) -> dict[int, list[Place]]:
+        """Where each content is or, if it is present nowhere, where it was."""
+        paths: dict[str, dict[int, list[bytes]]] = {state: defaultdict(list) for state in State}
+        with self._engine.connect() as connection:
+            for start in range(0, len(content_ids), PAGE_ROWS):
+                chunk = {"ids": content_ids[start : start + PAGE_ROWS]}
+                for content_id, path, state in connection.execute(_OF_CONTENTS, chunk).all():
+                    paths[state][content_id].append(path)
+        return {
+            content_id: [Place(path, missing) for path in sorted(found)]
+            for state, missing in ((State.MISSING, True), (State.PRESENT, False))
+            for content_id, found in paths[state].items()
+        }
+
+    def rows(self, *conditions: sa.ColumnElement[bool]) -> Iterator[Any]:
+        """Matching rows in order of path. They are read in pages, so a caller may write."""
+        last = b""
+        while True:
+            query = sa.select(locations).where(locations.c.path > last, *conditions)
+            with self._engine.connect() as connection:
+                page = connection.execute(query.order_by(locations.c.path).limit(PAGE_ROWS)).all()
+            yield from page
+            if len(page) < PAGE_ROWS:
+                return
+            last = page[-1].path
+
+    def failures(self) -> list[Failure]:
+        rows = self.rows(locations.c.state == State.FAILED)
+        return [Failure(os.fsdecode(row.path), row.reason) for row in rows]
+
+    def counts(self, *conditions: sa.ColumnElement[bool]) -> Counter[str]:
+        """How many locations are in each state."""
+        query = sa.select(locations.c.state, sa.func.count()).where(*conditions)
+        with self._engine.connect() as connection:
+            rows = connection.execute(query.group_by(locations.c.state))
+            return Counter({state: count for state, count in rows})  # noqa: C416

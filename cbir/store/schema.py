@@ -1,0 +1,84 @@
+"""The catalogue's tables. A change here needs a migration in `migrations/versions`."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+#: The newest migration. Knowing it spares every start the import of Alembic.
+REVISION = "0001"
+
+metadata = MetaData()
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", String(64), primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+# What the user asked to index. A source owns the locations whose paths start with its own.
+sources = Table("sources", metadata, Column("path", LargeBinary, primary_key=True))
+
+# The names, versions and sizes of the families whose vectors are packed in a blob, in order.
+recipes = Table(
+    "recipes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("parts", Text, nullable=False, unique=True),
+)
+
+# Ids only ever rise, because segments cover ranges of them.
+contents = Table(
+    "contents",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("sha256", LargeBinary, nullable=False, unique=True),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("content_id", ForeignKey("contents.id"), primary_key=True),
+    Column("recipe_id", ForeignKey("recipes.id"), nullable=False, index=True),
+    Column("packed", LargeBinary, nullable=False),
+)
+
+thumbnails = Table(
+    "thumbnails",
+    metadata,
+    Column("content_id", ForeignKey("contents.id"), primary_key=True),
+    Column("jpeg", LargeBinary, nullable=False),
+)
+
+# Paths are bytes, because names need not be UTF-8.
+locations = Table(
+    "locations",
+    metadata,
+    Column("path", LargeBinary, primary_key=True),
+    Column("state", String(16), nullable=False, index=True),
+    Column("content_id", ForeignKey("contents.id"), index=True),
+    Column("size", BigInteger, nullable=False),
+    Column("modified_ns", BigInteger, nullable=False),
+    Column("changed_ns", BigInteger, nullable=False),
+    Column("reason", Text),
+)
+
+# One row: the generation in force.
+generations = Table(
+    "generations",
+    metadata,
+    Column("name", String(32), primary_key=True),
+    Column("arrays", LargeBinary, nullable=False),
+)

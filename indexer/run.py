@@ -1,0 +1,117 @@
+"""One run of the indexer."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+
+from cbir.collection import Collection
+from cbir.errors import CbirError
+from cbir.extraction import Extractor
+from cbir.features.profiles import profile_families
+from cbir.files import PathLike, printable
+from cbir.folders import Walker, is_reached_from
+from cbir.store.locations import Failure, State, within
+from cbir.threads import core_count
+
+from .extract import read_files
+from .scan import Backlog, scan
+from .writer import Writer
+
+log = logging.getLogger(__name__)
+
+# During a long run, searchers get a stored generation and segments this often.
+REFRESH_S = 60
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Counts of the files under the sources of one run."""
+
+    indexed: int
+    unchanged: int
+    moved: int
+    missing: int
+    failed: int
+
+
+def index(
+    collection: Collection,
+    sources: PathLike | Iterable[PathLike] = (),
+    *,
+    profile: str | None = None,
+    workers: int | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_failure: Callable[[Failure], None] = lambda failure: None,
+) -> Summary:
+    """Bring a collection up to date with folders or files; by default, with all that it knows.
+
+    `profile` chooses the families. Without it a collection keeps its own, and a new one gets
+    `default`. `on_failure` hears of every unreadable file. On return, everything is searchable.
+    """
+    if profile is not None:
+        profile_families(profile)
+    roots = _roots(collection, [sources] if isinstance(sources, str | os.PathLike) else sources)
+    store = collection.store(create=True)
+    with store.writing():
+        if profile not in (None, store.profile):
+            store.set_profile(profile)
+        writer = Writer(store.catalogue, on_failure)
+        writer.add_sources(roots)
+        extractor = Extractor(store.families(), store.catalogue.find)
+
+        def work_off(backlog: Backlog, writer: Writer, *, refresh: bool) -> None:
+            done, refreshed_at = 0, time.monotonic()
+            on_progress(done, backlog.count)
+            with closing(read_files(backlog, extractor, workers or core_count())) as batches:
+                for batch in batches:
+                    writer.commit(batch)
+                    done += len(batch)
+                    on_progress(done, backlog.count)
+                    if refresh and time.monotonic() - refreshed_at > REFRESH_S:
+                        store.refresh()
+                        refreshed_at = time.monotonic()
+
+        with closing(Backlog()) as backlog:
+            walker = Walker(store.catalogue.locations.sources())
+            for root in roots:
+                scan(root, walker.files(root), writer, backlog)
+            if backlog.count:
+                work_off(backlog, writer, refresh=True)
+
+        # Unchanged pictures that lack a family were counted above, so another writer takes them.
+        with closing(Backlog()) as backlog:
+            for path in store.catalogue.paths_lacking(f.part for f in extractor.families):
+                backlog.add(path)
+            if backlog.count:
+                log.info("Adding feature families to %d pictures", backlog.count)
+                work_off(backlog, Writer(store.catalogue, on_failure), refresh=False)
+
+        store.refresh()
+        counts = writer.counts
+        missing = sum(store.catalogue.locations.counts(within(r))[State.MISSING] for r in roots)
+    return Summary(
+        counts["indexed"], counts["unchanged"], counts["moved"], missing, counts["failed"]
+    )
+
+
+def _roots(collection: Collection, sources: Iterable[PathLike]) -> list[bytes]:
+    """The sources as resolved paths, without those that another one contains."""
+    known = set(collection.store().catalogue.locations.sources() if collection.exists() else ())
+    roots = set()
+    for source in sources:
+        root = os.fsencode(os.path.realpath(os.path.expanduser(source)))
+        # A known source that is gone may be an unplugged drive: its files count as missing.
+        if not os.fspath(source) or (not os.path.exists(root) and root not in known):
+            raise CbirError(f"There is no file or folder '{printable(source)}'; check the path.")
+        roots.add(root)
+    roots = roots or known
+    if not roots:
+        raise CbirError("There is nothing to index; name a folder of pictures.")
+    outermost: set[bytes] = set()
+    for root in sorted(roots, key=len):
+        if not is_reached_from(root, outermost, is_folder=not os.path.isfile(root)):
+            outermost.add(root)
+    return sorted(outermost)
