@@ -123,7 +123,8 @@ class Collection:
 
     def thumbnail(self, picture_id: int) -> bytes | None:
         """A small JPEG of the picture with this id, if there is one."""
-        return self.store().catalogue.thumbnail(picture_id) if picture_id <= LARGEST_ID else None
+        catalogue = self.store().catalogue
+        return catalogue.thumbnail(picture_id) if 0 < picture_id <= LARGEST_ID else None
 
     def sample(self, count: int) -> dict[int, str]:
         """The ids and paths of a few pictures, to start browsing from."""

@@ -13,7 +13,7 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.features.profiles import profile_families
 from cbir.features.recipe import Vectors
 from cbir.features.registry import Family
-from cbir.files import PathLike, printable
+from cbir.files import PathLike, explain, printable
 from cbir.images import Picture, decode
 from cbir.store.catalogue import Content
 
@@ -75,7 +75,7 @@ class Extractor:
     def describe(self, picture: Picture, stored: Vectors) -> Vectors:
         """The stored vectors, with those that they lack added and outdated ones replaced."""
         lacking = [family for family in self.families if family.part not in stored]
-        self._prepare(lacking)
+        self.prepare(lacking)
         replaced = {family.name for family in lacking}
         vectors = {part: vector for part, vector in stored.items() if part.name not in replaced}
         for family in lacking:
@@ -90,17 +90,21 @@ class Extractor:
             for family in self.families
         }
 
-    def _prepare(self, families: list[Family]) -> None:
-        """A download that failed is not tried again by every waiting thread."""
+    def prepare(self, families: list[Family] | None = None) -> None:
+        """Load what these families, or all, need. A download that failed is not tried again."""
         with self._preparing:
             if self._failure:
                 raise self._failure
             try:
-                for family in families:
+                for family in self.families if families is None else families:
                     family.prepare()
             except CbirError as error:
                 self._failure = error
                 raise
+            except Exception as error:  # Left as it is, it would be blamed on the picture.
+                cause = explain(error) if isinstance(error, OSError) else repr(error)
+                self._failure = CbirError(f"Cannot load a model: {cause}")
+                raise self._failure from error
 
 
 def describe(path: PathLike, profile: str = "default") -> dict[str, np.ndarray]:

@@ -1,5 +1,6 @@
 """Where cbir keeps things, and how it writes them."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -10,6 +11,12 @@ from typing import BinaryIO
 import platformdirs
 
 PathLike = str | os.PathLike[str]
+
+REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "free some space and run the command again"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "check the permissions"),
+    **dict.fromkeys((errno.EEXIST, errno.ENOTDIR), "a file is in the way, so name another folder"),
+}
 
 
 def default_collection() -> Path:
@@ -38,10 +45,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def printable(path: PathLike) -> str:
+def printable(path: PathLike | bytes) -> str:
     """A file name that is safe on a terminal or a page: odd bytes and control codes are escaped."""
     text = os.fsencode(path).decode(errors="backslashreplace")
     return text.translate(_CONTROL_ESCAPES)
+
+
+def explain(error: OSError) -> str:
+    """One sentence with the cause of a file system's error, and the remedy."""
+    subject = f": {printable(error.filename)}" if isinstance(error.filename, str | bytes) else ""
+    remedy = REMEDIES.get(error.errno or 0, "check the path and its disk")
+    return f"{error.strerror or error}{subject}; {remedy}."
 
 
 _CONTROL_ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}

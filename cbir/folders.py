@@ -3,7 +3,7 @@
 import logging
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from cbir.files import printable
@@ -67,15 +67,21 @@ def is_picture(path: bytes, file: BinaryIO) -> bool:
 
 
 class Walker:
-    """Walks resolved roots. A link is followed only to what no root or earlier link leads to."""
+    """Walks resolved roots. A link is followed only to what no root or earlier link leads to.
 
-    def __init__(self, roots: Iterable[bytes]) -> None:
+    `skip` is asked about each file's resolved path.
+    """
+
+    def __init__(
+        self, roots: Iterable[bytes], skip: Callable[[bytes], bool] = lambda path: False
+    ) -> None:
         self._claimed = set(roots)
+        self._skip = skip
 
     def files(self, root: bytes) -> Iterator[File]:
         if os.path.isdir(root):
             yield from self._walk(root, root)
-        elif os.path.isfile(root):
+        elif os.path.isfile(root) and not self._skip(root):
             yield File(root, Stamp.of(os.stat(root)))
 
     def _walk(self, folder: bytes, real_folder: bytes) -> Iterator[File]:
@@ -108,7 +114,7 @@ class Walker:
                 continue
             if is_folder:
                 yield from self._walk(path, real)
-            elif stat.S_ISREG(status.st_mode):
+            elif stat.S_ISREG(status.st_mode) and not self._skip(real):
                 yield File(path, Stamp.of(status))
 
     def _claim(self, target: bytes, from_folder: bytes, is_folder: bool) -> bool:

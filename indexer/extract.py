@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from itertools import islice
 
-from cbir.errors import MissingDecoderError, UnreadablePictureError
+from cbir.errors import CbirError, MissingDecoderError, UnreadablePictureError
 from cbir.extraction import Extractor
 from cbir.features.recipe import Vectors
 from cbir.folders import Stamp, is_picture
@@ -53,6 +53,10 @@ def read_file(path: bytes, extractor: Extractor) -> Outcome:
             except UnreadablePictureError as error:
                 stamp = RETRY if isinstance(error, MissingDecoderError) else stamp
                 return Outcome(path, stamp, State.FAILED, str(error))
+            except (CbirError, OSError):
+                raise
+            except Exception as error:  # One odd picture must not keep the rest from being indexed.
+                return Outcome(path, RETRY, State.FAILED, f"describing it raised {error!r}")
             if Stamp.of(os.fstat(file.fileno()))[:2] != stamp[:2]:
                 return Outcome(path, RETRY, State.FAILED, "it changed while it was being read")
     except FileNotFoundError:

@@ -57,6 +57,9 @@ def index(
     store = collection.store(create=True)
     with store.writing():
         if profile not in (None, store.profile):
+            if store.catalogue.content_count():
+                # A working collection keeps its profile if the new one's model cannot be had.
+                Extractor(profile_families(profile)).prepare()
             store.set_profile(profile)
         writer = Writer(store.catalogue, on_failure)
         writer.add_sources(roots)
@@ -75,7 +78,7 @@ def index(
                         refreshed_at = time.monotonic()
 
         with closing(Backlog()) as backlog:
-            walker = Walker(store.catalogue.locations.sources())
+            walker = Walker(store.catalogue.locations.sources(), skip=store.owns)
             for root in roots:
                 scan(root, walker.files(root), writer, backlog)
             if backlog.count:
@@ -90,11 +93,18 @@ def index(
                 work_off(backlog, Writer(store.catalogue, on_failure), refresh=False)
 
         store.refresh()
-        counts = writer.counts
-        missing = sum(store.catalogue.locations.counts(within(r))[State.MISSING] for r in roots)
+        counts, named = writer.counts, set(roots)
+        # A hidden folder is a root of its own, and must not be counted with its parent's too.
+        tops = [root for root in roots if not _has_ancestor_in(root, named)]
+        missing = sum(store.catalogue.locations.counts(within(t))[State.MISSING] for t in tops)
     return Summary(
         counts["indexed"], counts["unchanged"], counts["moved"], missing, counts["failed"]
     )
+
+
+def _has_ancestor_in(path: bytes, folders: set[bytes]) -> bool:
+    parent = os.path.dirname(path)
+    return parent != path and (parent in folders or _has_ancestor_in(parent, folders))
 
 
 def _roots(collection: Collection, sources: Iterable[PathLike]) -> list[bytes]:
@@ -107,7 +117,8 @@ def _roots(collection: Collection, sources: Iterable[PathLike]) -> list[bytes]:
         if not os.fspath(source) or (not os.path.exists(root) and root not in known):
             raise CbirError(f"There is no file or folder '{printable(source)}'; check the path.")
         roots.add(root)
-    roots = roots or known
+    # A source that has moved may have left a link behind.
+    roots = roots or {os.path.realpath(source) for source in known}
     if not roots:
         raise CbirError("There is nothing to index; name a folder of pictures.")
     outermost: set[bytes] = set()

@@ -40,7 +40,10 @@ def scan(root: bytes, files: Iterable[File], writer: Writer, backlog: Backlog) -
             # What lies in a hidden folder was indexed as a source of its own.
             if is_reached_from(row.path, {root}):
                 writer.note_gone(row.path, row.state)
-        elif row is None or file.stamp != Stamp(row.size, row.modified_ns, row.changed_ns):
+        elif row is None or row.state == State.MOVED:
+            backlog.add(file.path)
+        elif file.stamp != Stamp(row.size, row.modified_ns, row.changed_ns):
+            writer.note_seen(row.path, row.state)
             backlog.add(file.path)
         elif row.state == State.FAILED:
             writer.note_failure(Failure(os.fsdecode(row.path), row.reason))

@@ -8,6 +8,7 @@ from functools import lru_cache
 import sqlalchemy as sa
 
 from cbir.features.recipe import Recipe
+from cbir.folders import is_within
 from cbir.store.catalogue import Catalogue, put_setting
 from cbir.store.locations import FINDABLE, Failure, State
 from cbir.store.schema import contents, locations, recipes, sources, thumbnails, vectors
@@ -22,6 +23,10 @@ class Writer:
         self._on_failure = on_failure
         self._new_states: dict[State | None, list[bytes]] = {}
         self._recipe_ids: dict[Recipe, int] = {}
+        # Files can still be reached through such a source, but they have left it.
+        self._linked_sources = [
+            source for source in catalogue.locations.sources() if os.path.realpath(source) != source
+        ]
         # Cached so that a thousand identical copies do not each look at all the others.
         self._vacated = lru_cache(maxsize=2 * BATCH_FILES)(self._find_vacated)
 
@@ -36,7 +41,10 @@ class Writer:
 
     def note_unchanged(self, path: bytes, state: str) -> None:
         self.counts["unchanged"] += 1
-        if state != State.PRESENT:
+        self.note_seen(path, state)
+
+    def note_seen(self, path: bytes, state: str) -> None:
+        if state == State.MISSING:
             self._set_state(path, State.PRESENT)
 
     def note_gone(self, path: bytes, state: str) -> None:
@@ -79,7 +87,7 @@ class Writer:
                 if outcome.reason:
                     self.note_failure(Failure(os.fsdecode(outcome.path), outcome.reason))
                 elif content_id:
-                    old_id = old.content_id if old else None
+                    old_id = old.content_id if old and old.state != State.MOVED else None
                     self.counts[self._classify(old_id, content_id, content_id in added)] += 1
                 rows.append(
                     {"path": outcome.path, "state": outcome.state, "reason": outcome.reason}
@@ -106,9 +114,11 @@ class Writer:
         return [
             row.path
             for row in rows
-            if row.state in FINDABLE
-            and (row.state == State.MISSING or not os.path.lexists(row.path))
+            if row.state in FINDABLE and (row.state == State.MISSING or self._is_gone(row.path))
         ]
+
+    def _is_gone(self, path: bytes) -> bool:
+        return not os.path.isfile(path) or any(is_within(path, s) for s in self._linked_sources)
 
     def _write_contents(
         self, connection: sa.Connection, outcomes: list[Outcome]

@@ -1,6 +1,7 @@
 """The `cbir` command. Each subcommand is imported only when it runs."""
 
 import importlib
+import io
 import logging
 import sys
 from typing import Any
@@ -42,8 +43,9 @@ class LazyGroup(click.Group):
         except CbirError as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:
-            subject = f": {error.filename}" if error.filename else ""
-            raise click.ClickException(f"{error.strerror or error}{subject}.") from error
+            from cbir.files import explain
+
+            raise click.ClickException(explain(error)) from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
@@ -60,6 +62,8 @@ class StderrHandler(logging.Handler):
 @click.version_option(package_name="cbir")
 def main() -> None:
     """Search your own pictures by their content."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may lack a name's script.
     log = logging.getLogger("cbir")
     log.handlers, log.propagate = [StderrHandler()], False
     log.setLevel(logging.INFO)

@@ -6,7 +6,7 @@ import click
 
 import cbir
 from cbir.cli.common import collection_option, json_option, model_option, print_json
-from cbir.files import printable, replacing
+from cbir.files import printable
 
 
 @click.command("search")
@@ -73,5 +73,4 @@ def _save_sheet(collection: "cbir.Collection", hits: "list[cbir.Hit]", path: Pat
         for hit in hits
         if (thumbnail := collection.thumbnail(hit.id))
     ]
-    with replacing(path) as file:
-        file.write(contact_sheet(tiles))
+    path.write_bytes(contact_sheet(tiles))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,10 @@ SAMPLE_SIZE = 4096
 # longer, and the work for each added picture stays constant.
 SMALL_GROWTH = 1.1
 LARGE_GROWTH = 2.0
+# By name, because the user's own pictures may share the collection's folder.
+OWN_FILES = re.compile(
+    rf"{re.escape(CATALOGUE_FILE)}(-\w+)?|\w+\.lock|writer\.pid|segments.[0-9a-f]{{32}}.+".encode()
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
+        self._prefix = os.fsencode(os.path.join(folder.resolve(), ""))
         self.catalogue = Catalogue(folder / CATALOGUE_FILE)
         self._segments = SegmentFolder(folder / "segments", self.catalogue)
         self._snapshot: Snapshot | None = None
@@ -64,6 +70,13 @@ class Store:
         with self.catalogue.engine.begin() as connection:
             put_setting(connection, "profile", profile)
             put_setting(connection, "refit_due", True)
+
+    def owns(self, path: bytes) -> bool:
+        """Whether a resolved path is one of the collection's own files.
+
+        Nothing else may open those: closing a file drops the locks that SQLite holds on it.
+        """
+        return path.startswith(self._prefix) and bool(OWN_FILES.fullmatch(path, len(self._prefix)))
 
     def disk_bytes(self) -> int:
         total = 0
