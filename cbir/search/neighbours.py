@@ -4,7 +4,10 @@ import numpy as np
 
 # Only this many of the best hits take part, so the cost does not grow with the collection.
 POOL_SIZE = 300
-NEIGHBOURS = 10
+# The first few neighbours count in full. From there weights fall to zero at the last one, so that
+# a small group is not swamped by outsiders.
+FULL_NEIGHBOURS = 3
+NEIGHBOURS = 12
 # The share of the gain that is granted. The rest keeps a copy ahead of its look-alikes.
 STRENGTH = 0.9
 
@@ -18,10 +21,9 @@ def neighbour_bonus(similarities: np.ndarray) -> np.ndarray:
     """
     count = min(NEIGHBOURS + 1, len(similarities))
     closest = -np.sort(np.partition(-similarities, count - 1, axis=1)[:, :count], axis=1)
-    if count < 3:
+    if count <= FULL_NEIGHBOURS + 1:
         return np.zeros(len(similarities) - 1, np.float32)
-    nearest, farthest = closest[:, 1:2], closest[:, -1:]
-    # Weights fall to zero at the last neighbour, so a small group is not swamped by outsiders.
+    nearest, farthest = closest[:, [FULL_NEIGHBOURS]], closest[:, -1:]
     closeness = np.clip((similarities - farthest) / (nearest - farthest + 1e-6), 0, 1)
     means = closeness * np.maximum(similarities, 0) ** 2
     means = means @ means

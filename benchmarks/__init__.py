@@ -1,0 +1,1 @@
+"""Measure cbir beside its peers: `python -m benchmarks DATA`."""

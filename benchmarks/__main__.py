@@ -1,0 +1,33 @@
+"""Run the benchmarks, and print a Markdown table for each."""
+
+import importlib
+from pathlib import Path
+
+import click
+
+from benchmarks.harness import Bench
+
+SUITES = ("indexing", "retrieval", "queries")
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.option(
+    "--work",
+    type=click.Path(path_type=Path),
+    default=".benchmarks",
+    show_default=True,
+    help="Holds the peers' environment, generated pictures and collections.",
+)
+def main(data: Path, suites: tuple[str, ...], work: Path) -> None:
+    """DATA is the folder of benchmark sets that docs/benchmarks.md describes."""
+    bench = Bench(data.resolve(), work.resolve())
+    for suite in suites or SUITES:
+        click.echo(f"\n## {suite.capitalize()}\n\n| | Measured | Target |\n|---|---|---|")
+        for row in importlib.import_module(f"benchmarks.{suite}").run(bench):
+            click.echo(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Run the product and its peers as whole processes."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+CBIR = Path(sys.executable).with_name("cbir")
+
+
+class Row(NamedTuple):
+    what: str
+    measured: str
+    target: str = ""
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    peak_mb: float
+    output: str
+
+    def lines(self) -> list[Any]:
+        return [json.loads(line) for line in self.output.splitlines()]
+
+
+def run_process(*command: object) -> Finished:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command[:3]} failed:\n{errors.read()}")
+        bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+        return Finished(seconds, usage.ru_maxrss * bytes_per_unit / 1e6, output.read())
+
+
+def cbir(*arguments: object) -> Finished:
+    return run_process(CBIR, *arguments, "--json")
+
+
+class Bench:
+    """The data, a work folder, and the runs that several suites share."""
+
+    def __init__(self, data: Path, work: Path) -> None:
+        self.data, self.work = data, work
+        self._runs = work / "runs"
+        shutil.rmtree(self._runs, ignore_errors=True)
+        self._runs.mkdir(parents=True)
+        self._finished: dict[Path, Finished] = {}
+
+    def scratch(self, name: str) -> Path:
+        """A path that is cleared before each benchmark."""
+        return self._runs / name
+
+    def indexed(self, pictures: Path, profile: str = "default") -> tuple[Path, Finished]:
+        """A new collection of these pictures, and the run that made it."""
+        folder = self.scratch(f"{pictures.parent.name}-{pictures.name}-{profile}")
+        if folder not in self._finished:
+            self._finished[folder] = cbir("index", pictures, "-c", folder, "--profile", profile)
+        return folder, self._finished[folder]
+
+    def scripted(self, pictures: Path) -> tuple[Path, Finished]:
+        """The peer script's output for these pictures, and its run."""
+        folder = self.scratch(f"{pictures.parent.name}-{pictures.name}-script")
+        if folder not in self._finished:
+            self._finished[folder] = self.peer("peer_script.py", pictures, folder)
+        return folder, self._finished[folder]
+
+    def peer(self, script: str, *arguments: object) -> Finished:
+        """Run a script in the peers' own environment, which is made on first use."""
+        environment, requirements = self.work / "peers", HERE / "peer-requirements.txt"
+        python, installed = environment / "bin" / "python", environment / requirements.name
+        if not installed.exists() or installed.read_text() != requirements.read_text():
+            run_process(sys.executable, "-m", "venv", environment)
+            run_process(python, "-m", "pip", "install", "-r", requirements)
+            shutil.copy(requirements, installed)
+        return run_process(python, "-P", HERE / script, *arguments)

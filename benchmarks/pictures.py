@@ -1,0 +1,54 @@
+"""Make as many distinct pictures as a benchmark needs from those of the public sets."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.harness import Bench
+from cbir.threads import map_in_threads
+
+SMALL_SETS = ("corel1k", "ukbench", "ucmerced", "scene-tree", "people-building-landscape")
+
+
+def twelve_megapixel(bench: Bench, count: int) -> Path:
+    """Variants of the full-size aerial frames, at their own size."""
+    return _variants(bench.work / f"12mp-{count}", jpegs(bench.data / "uav/full-size"), count)
+
+
+def small(bench: Bench, count: int) -> Path:
+    """Variants of the small sets' pictures."""
+    originals = [path for name in SMALL_SETS for path in jpegs(bench.data / name)]
+    return _variants(bench.work / f"small-{count}", originals, count)
+
+
+def jpegs(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.jpg"))
+
+
+def read(path: Path) -> np.ndarray:
+    """BGR pixels."""
+    pixels = cv2.imread(str(path))
+    if pixels is None:
+        raise FileNotFoundError(path)
+    return pixels
+
+
+def _variants(folder: Path, originals: list[Path], count: int) -> Path:
+    """Each is shifted with wrap-around, perhaps mirrored, and tinted."""
+
+    def write(number: int) -> None:
+        path = folder / f"{number // 1000:03}" / f"{number}.jpg"
+        if path.exists():
+            return
+        random = np.random.default_rng(number)
+        pixels = read(originals[random.integers(len(originals))])
+        pixels = np.roll(pixels, random.integers(pixels.shape[:2]) // 3, axis=(0, 1))
+        if random.random() < 0.5:
+            pixels = cv2.flip(pixels, 1)
+        pixels = cv2.transform(pixels, np.diag(random.uniform(0.8, 1.2, 3)))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes())
+
+    list(map_in_threads(write, range(count)))
+    return folder

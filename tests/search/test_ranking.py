@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from cbir.evaluation.metrics import average_precision, recall
+from cbir.evaluation.retrieval import measure
+from cbir.features.profiles import profile_families
+from cbir.search import ranking
+from cbir.store.generation import fit_generation
+from cbir.store.segments import Segment, segment_ranges
+from cbir.store.store import Snapshot
+
+COUNT, GROUPS = 4500, 150
+EVERYTHING = range(1, COUNT + 1)
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    """Picture i belongs to group i % GROUPS, in segments of every size but the largest."""
+    random = np.random.default_rng(0)
+    families = profile_families("fast")
+    vectors = {}
+    for family in families:
+        centres = random.standard_normal((GROUPS, 24))[np.array(EVERYTHING) % GROUPS]
+        hidden = centres + 0.9 * random.standard_normal(centres.shape)
+        table = (hidden @ random.standard_normal((24, family.size))).astype(np.float32)
+        vectors[family.part] = np.exp(table / 10) if family.values == "histogram" else table
+    generation = fit_generation(families, vectors, COUNT)
+    embeddings = generation.embed(vectors)
+    segments = [
+        Segment.build(ids, generation, [embeddings[ids[0] - 1 : ids[-1]]])
+        for ids in segment_ranges(COUNT)
+    ]
+    return Snapshot(generation, tuple(segments))
+
+
+def embedding(snapshot, content_id):
+    return ranking.embeddings_of(snapshot, np.array([content_id]))[0]
+
+
+@pytest.mark.parametrize("weights", [None, [1, 0], [0, 1]])
+def test_a_short_shortlist_finds_what_exact_search_does(snapshot, weights, monkeypatch):
+    monkeypatch.setattr(ranking, "SHORTLIST_SIZE", 100)
+    weights = snapshot.generation.weights if weights is None else np.float32(weights)
+    stored = ranking.embeddings_of(snapshot, np.array(EVERYTHING))
+    recalls = []
+    for query in stored[::100]:
+        exact = np.argsort(-stored @ (query * np.repeat(weights, snapshot.generation.sizes))) + 1
+        found, _ = ranking.nearest(snapshot, query, weights, 10, lambda ids: EVERYTHING)
+        recalls.append(recall(found, exact[:10]))
+    assert np.mean(recalls) > 0.97
+
+
+def test_the_shortlist_widens_until_enough_are_admitted(snapshot):
+    rare = set(range(7, COUNT, 500))
+    weights = snapshot.generation.weights
+    found, _ = ranking.nearest(snapshot, embedding(snapshot, 1), weights, 20, lambda ids: rare)
+    assert set(found) == rare
+
+
+@pytest.mark.parametrize("content_id", [1, 4096, 4097, 4400, COUNT])
+def test_nothing_outranks_the_query(snapshot, content_id):
+    query, weights = embedding(snapshot, content_id), snapshot.generation.weights
+    found = ranking.rank(snapshot, query, weights, COUNT, lambda ids: EVERYTHING)
+    scores = found.similarities + found.bonuses
+    assert found.ids[0] == content_id
+    assert scores[0] == pytest.approx(1, abs=1e-3)
+    assert sorted(found.ids) == list(EVERYTHING)
+    assert (np.diff(scores) <= 0).all()
+
+
+def test_neighbours_improve_the_order(snapshot, monkeypatch):
+    monkeypatch.setattr("cbir.evaluation.retrieval.MOST_QUERIES", 40)
+    labels = {content_id: str(content_id % GROUPS) for content_id in EVERYTHING}
+    refined = measure(snapshot, labels, snapshot.generation.weights)
+    monkeypatch.setattr("cbir.search.neighbours.STRENGTH", 0)
+    plain = measure(snapshot, labels, snapshot.generation.weights)
+    assert refined.mean_average_precision > plain.mean_average_precision + 0.05
+
+
+def test_average_precision_by_hand():
+    assert average_precision(np.array([1, 0, 1, 0], bool)) == pytest.approx((1 + 2 / 3) / 2)
