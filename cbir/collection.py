@@ -11,7 +11,7 @@ import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
 from cbir.extraction import Extractor
-from cbir.features.profiles import profile_families
+from cbir.features.profiles import Profile
 from cbir.files import PathLike, default_collection
 from cbir.search.hits import Hit, find_hits
 from cbir.search.queries import Query, embed_query
@@ -75,11 +75,11 @@ class Collection:
                 self._store = Store(self.folder)
             return self._store
 
-    def extractor(self, profile: str) -> Extractor:
+    def extractor(self, profile: Profile) -> Extractor:
         """Describes pictures with a profile's families, using any vectors that are stored here."""
         if not self.exists():
-            return Extractor(profile_families(profile))
-        return Extractor(profile_families(profile), self.store().catalogue.find)
+            return Extractor(profile.families())
+        return Extractor(profile.families(), self.store().catalogue.find)
 
     def search(
         self, query: Query | Sequence[Query], k: int = 10, *, threshold: float | None = None
@@ -142,7 +142,7 @@ class Collection:
         )
         return Status(
             collection=str(self.folder),
-            profile=store.profile,
+            profile=store.profile.name,
             sources=[os.fsdecode(source) for source in locations.sources()],
             pictures=counts[State.PRESENT],
             missing=counts[State.MISSING],

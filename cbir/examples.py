@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from cbir.collection import Collection
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.extraction import Extractor
+from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
 from cbir.folders import Walker, is_picture
@@ -25,12 +26,19 @@ class Examples:
     vectors: Vectors
 
 
-def read_folder(folder: PathLike, extractor: Extractor, on_progress: Progress) -> Examples:
-    """Every picture below the folder. An unreadable one is reported and left out."""
+def read_folder(
+    folder: PathLike, profile: Profile, collection: Collection, on_progress: Progress
+) -> Examples:
+    """Every picture below the folder. An unreadable one is reported and left out.
+
+    The collection, if it exists, lends the vectors that it has.
+    """
     root = os.fsencode(os.path.realpath(folder))
     if not os.path.isdir(root):
         raise CbirError(f"{printable(folder)} is not a folder; check the path.")
-    paths = [file.path for file in Walker([root]).files(root)]
+    extractor = collection.extractor(profile)
+    walker = Walker([root], collection.store().owns) if collection.exists() else Walker([root])
+    paths = [file.path for file in walker.files(root)]
 
     def read(path: bytes) -> tuple[bytes, str, Vectors] | None:
         try:

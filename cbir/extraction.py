@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.features.profiles import profile_families
+from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.features.registry import Family
 from cbir.files import PathLike, explain, printable
@@ -107,7 +107,7 @@ class Extractor:
                 raise self._failure from error
 
 
-def describe(path: PathLike, profile: str = "default") -> dict[str, np.ndarray]:
+def describe(path: PathLike, profile: PathLike = "default") -> dict[str, np.ndarray]:
     """A picture's raw vectors, by the name of their family."""
-    vectors = Extractor(profile_families(profile)).describe_path(path).vectors
+    vectors = Extractor(Profile.load(profile).families()).describe_path(path).vectors
     return {part.name: vector for part, vector in vectors.items()}

@@ -5,12 +5,12 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.extraction import Extractor
-from cbir.features.profiles import profile_families
+from cbir.features.profiles import Profile, read_vocabulary
 from cbir.files import PathLike, printable
 from cbir.folders import Walker, is_reached_from
 from cbir.store.locations import Failure, State, within
@@ -41,26 +41,30 @@ def index(
     collection: Collection,
     sources: PathLike | Iterable[PathLike] = (),
     *,
-    profile: str | None = None,
+    profile: PathLike | None = None,
+    vocabulary: PathLike | None = None,
     workers: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     on_failure: Callable[[Failure], None] = lambda failure: None,
 ) -> Summary:
     """Bring a collection up to date with folders or files; by default, with all that it knows.
 
-    `profile` chooses the families. Without it a collection keeps its own, and a new one gets
-    `default`. `on_failure` hears of every unreadable file. On return, everything is searchable.
+    `profile` is a name or a file, and `vocabulary` a file of visual words. Without them a
+    collection keeps its own, and a new one gets the defaults.
+    `on_failure` hears of every unreadable file. On return, everything is searchable.
     """
-    if profile is not None:
-        profile_families(profile)
+    chosen = None if profile is None else Profile.load(profile)
+    words = None if vocabulary is None else read_vocabulary(vocabulary)
     roots = _roots(collection, [sources] if isinstance(sources, str | os.PathLike) else sources)
     store = collection.store(create=True)
     with store.writing():
-        if profile not in (None, store.profile):
+        current = store.profile
+        chosen = replace(chosen or current, vocabulary=words or current.vocabulary)
+        if chosen != current:
             if store.catalogue.content_count():
                 # A working collection keeps its profile if the new one's model cannot be had.
-                Extractor(profile_families(profile)).prepare()
-            store.set_profile(profile)
+                Extractor(chosen.families()).prepare()
+            store.set_profile(chosen)
         writer = Writer(store.catalogue, on_failure)
         writer.add_sources(roots)
         extractor = Extractor(store.families(), store.catalogue.find)

@@ -17,6 +17,10 @@ COMMANDS = {
     "serve": ("cbir.web.command", "Search in the browser."),
     "status": ("cbir.cli.status", "Show what a collection holds, and what could not be read."),
     "features": ("cbir.cli.features", "List the feature families, or a picture's vectors."),
+    "rank": ("cbir.cli.rank", "Rank features by what they tell about labelled pictures."),
+    "train": ("cbir.cli.train", "Teach categories from folders of examples."),
+    "classify": ("cbir.cli.classify", "Label pictures, or a whole collection, with a model."),
+    "learn": ("cbir.cli.learn", "Fit search weights or a vocabulary to your own pictures."),
     "evaluate": ("cbir.cli.evaluate", "Measure quality on pictures whose truth is known."),
 }
 INTERRUPTED = 130

@@ -13,14 +13,14 @@ from cbir.cli.common import json_option, model_option, print_json, print_table
 @json_option
 def command(pictures: tuple[str, ...], profile: str | None, as_json: bool) -> None:
     """List the feature families or, given pictures, print their raw vectors as JSON Lines."""
-    from cbir.features.profiles import profile_families
+    from cbir.features.profiles import Profile
 
     for path in pictures:
         vectors = cbir.describe(path, profile or "default")
         print_json({"path": path, "features": {n: v.tolist() for n, v in vectors.items()}})
     if pictures:
         return
-    families = profile_families(profile) if profile else cbir.families().values()
+    families = Profile.load(profile).families() if profile else cbir.families().values()
     if as_json:
         for family in families:
             keys = ("name", "kind", "size", "version", "profiles", "summary")

@@ -9,6 +9,7 @@ from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.evaluation.metrics import average_precision, recall
 from cbir.examples import Progress, read_folder
+from cbir.features.profiles import Profile
 from cbir.files import PathLike
 from cbir.search.ranking import embeddings_of, nearest, rank
 from cbir.store.generation import fit_generation
@@ -51,10 +52,10 @@ def evaluate_retrieval(
         places = store.catalogue.locations.of(list(range(1, snapshot.last_id + 1)))
         paths = {content_id: os.fsdecode(found[0].path) for content_id, found in places.items()}
     else:
-        extractor = collection.extractor(profile or "default")
-        examples = read_folder(folder, extractor, on_progress)
+        chosen = Profile.load(profile or "default")
+        examples = read_folder(folder, chosen, collection, on_progress)
         sample = {part: table[:SAMPLE_SIZE] for part, table in examples.vectors.items()}
-        generation = fit_generation(extractor.families, sample, len(examples.paths))
+        generation = fit_generation(chosen.families(), sample, len(examples.paths))
         ids = range(1, len(examples.paths) + 1)
         segment = Segment.build(ids, generation, [generation.embed(examples.vectors)])
         snapshot, paths = Snapshot(generation, (segment,)), dict(enumerate(examples.paths, 1))

@@ -1,12 +1,94 @@
-"""Profiles: the named sets of families that a collection can use."""
+"""Profiles: which families describe a picture, and with which vocabulary."""
+
+import base64
+import json
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from cbir.errors import CbirError
 from cbir.features.registry import Family, families
+from cbir.files import PathLike, printable
 
 PROFILES = ("default", "classic", "fast")
+FORMAT = 1
+LARGEST_FILE_BYTES = 16 << 20
+
+#: The families to use, each with the dimensions to keep, or None for all of them.
+Selection = dict[str, list[int] | None]
 
 
-def profile_families(profile: str) -> list[Family]:
-    if profile not in PROFILES:
-        raise CbirError(f"There is no profile {profile!r}; choose from {', '.join(PROFILES)}.")
-    return [family for family in families().values() if profile in family.profiles]
+@dataclass(frozen=True)
+class Profile:
+    """A built-in profile by its name, or else a selection such as `cbir rank` writes."""
+
+    name: str
+    selection: Selection | None = None
+    #: The content of a vocabulary file. None is the one that ships.
+    vocabulary: bytes | None = None
+
+    @classmethod
+    def load(cls, name_or_file: PathLike) -> "Profile":
+        name = os.fspath(name_or_file)
+        if name in PROFILES:
+            return cls(name)
+        if not os.path.isfile(name):
+            raise CbirError(
+                f"There is no profile '{printable(name)}'; choose from {', '.join(PROFILES)}, "
+                "or name a file that `cbir rank -o` wrote."
+            )
+        try:
+            profile = cls.from_dict(json.loads(_read_small(name)))
+            for family in profile.families():
+                kept = family.columns
+                if kept is not None and not (kept and set(kept) <= set(range(family.dimensions))):
+                    raise ValueError(f"{family.name} has dimensions 0 to {family.dimensions - 1}")
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            raise CbirError(
+                f"{printable(name)} is not a profile ({error}); write one with `cbir rank -o`."
+            ) from error
+        return profile
+
+    def families(self) -> list[Family]:
+        known = dict(families())
+        if self.vocabulary:
+            from cbir.features.pyramid import with_vocabulary
+
+            known["spm"] = with_vocabulary(self.vocabulary)
+        if self.selection is None:
+            return [family for family in known.values() if self.name in family.profiles]
+        if unknown := sorted(set(self.selection) - set(known)):
+            raise CbirError(f"There is no family {unknown[0]!r}; `cbir features` lists them.")
+        return [
+            replace(known[name], columns=None if columns is None else tuple(columns))
+            for name, columns in self.selection.items()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON can hold it."""
+        vocabulary = self.vocabulary and base64.b64encode(self.vocabulary).decode()
+        fields = {"name": self.name, "families": self.selection, "vocabulary": vocabulary}
+        return {"format": FORMAT} | {key: value for key, value in fields.items() if value}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Profile":
+        if fields["format"] > FORMAT:
+            raise CbirError("The profile is from a newer release of cbir; upgrade cbir.")
+        if not fields.get("families") and fields["name"] not in PROFILES:
+            raise ValueError("it names no family")
+        vocabulary = base64.b64decode(fields["vocabulary"]) if "vocabulary" in fields else None
+        return cls(str(fields["name"]), fields.get("families") or None, vocabulary)
+
+
+def read_vocabulary(path: PathLike) -> bytes:
+    """The content of a file that `cbir learn vocabulary` wrote."""
+    content = _read_small(path)
+    Profile("classic", vocabulary=content or b"empty").families()  # Refuses a damaged one.
+    return content
+
+
+def _read_small(path: PathLike) -> bytes:
+    if os.path.getsize(path) > LARGEST_FILE_BYTES:
+        raise CbirError(f"{printable(path)} is over {LARGEST_FILE_BYTES >> 20} MB; check the path.")
+    return Path(path).read_bytes()

@@ -32,10 +32,28 @@ class Family:
     extract: Extractor
     #: Loads what `extract` needs, so that a missing model stops a run before it starts.
     prepare: Callable[[], None]
+    dtype: str = "<f2"
+    #: Turns a table of stored vectors into the values to compare, if a shorter form is stored.
+    expand: Callable[[np.ndarray], np.ndarray] | None = None
+    #: The columns of `table` that a profile keeps. None is all of them.
+    columns: tuple[int, ...] | None = None
+
+    def table(self, stored: np.ndarray) -> np.ndarray:
+        """`(pictures, dimensions)` float32 from stored rows. A missing row is NaN in both."""
+        if self.expand is None:
+            return stored
+        table = self.expand(np.nan_to_num(stored).astype(self.dtype))
+        table[np.isnan(stored[:, 0])] = np.nan
+        return table
+
+    @property
+    def dimensions(self) -> int:
+        """How many columns `table` has."""
+        return self.table(np.zeros((1, self.size), np.float32)).shape[1]
 
     @property
     def part(self) -> Part:
-        return Part(self.name, self.version, "<f2", self.size)
+        return Part(self.name, self.version, self.dtype, self.size)
 
     @property
     def summary(self) -> str:
@@ -55,11 +73,15 @@ def family(
     version: str = "1",
     profiles: tuple[str, ...] = ("default", "classic"),
     prepare: Callable[[], None] = lambda: None,
+    dtype: str = "<f2",
+    expand: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Callable[[Extractor], Extractor]:
-    """Register a function from a picture to `size` finite values, which are stored as float16."""
+    """Register a function from a picture to `size` finite values, stored as `dtype`."""
 
     def register(extract: Extractor) -> Extractor:
-        _registered[name] = Family(name, kind, size, values, version, profiles, extract, prepare)
+        _registered[name] = Family(
+            name, kind, size, values, version, profiles, extract, prepare, dtype, expand
+        )
         return extract
 
     return register

@@ -1,5 +1,6 @@
 """The centring, scale and axes that make one family's vectors comparable by cosine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,12 +41,16 @@ class Space:
         return unit_rows(embedded)
 
 
-def fit_space(vectors: np.ndarray, values: Values) -> Space:
-    """Fit to `(pictures, size)` raw vectors.
+def fit_space(vectors: np.ndarray, values: Values, columns: Sequence[int] | None = None) -> Space:
+    """Fit to `(pictures, size)` raw vectors, or to some of their columns.
 
     Hand-made families are half-whitened, as a few directions would drown the others. A network's
     embedding is not: its strongest directions are its most telling ones.
     """
+    if columns is not None:
+        narrow = fit_space(vectors[:, list(columns)], values)
+        widen = np.eye(vectors.shape[1], dtype=np.float32)[:, list(columns)]
+        return Space(narrow.rooted, widen @ narrow.centre, widen @ narrow.axes)
     rooted = values == "histogram"
     sample = np.sqrt(vectors) if rooted else vectors
     count = len(sample)

@@ -14,6 +14,7 @@ from cbir.features.recipe import Part, Recipe, Vectors
 from cbir.store import schema
 from cbir.store.database import open_database
 from cbir.store.generation import Generation
+from cbir.store.labels import Labels
 from cbir.store.locations import Locations
 
 IDS_PER_QUERY = 2000
@@ -42,6 +43,7 @@ class Catalogue:
     def __init__(self, path: Path) -> None:
         self.engine = open_database(path)
         self.locations = Locations(self.engine)
+        self.labels = Labels(self.engine)
         self._recipes: dict[int, Recipe] = {}
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from cbir.features.recipe import Part, Vectors
-from cbir.features.registry import Family
+from cbir.features.registry import Family, families
 from cbir.learning.hashing import allot, encode, fit_hash
 from cbir.learning.space import Space, fit_space
 from cbir.threads import map_in_threads
@@ -19,7 +19,7 @@ from cbir.threads import map_in_threads
 CODE_BYTES = 64
 HANDMADE_BLOCK_BITS = 128
 # Each kind's weight, shared equally among its families.
-KIND_WEIGHTS = {"meaning": 0.8, "colour": 0.12, "texture": 0.08}
+KIND_WEIGHTS = {"meaning": 0.8, "colour": 0.12, "texture": 0.06, "layout": 0.02}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class Generation:
 
     def embed(self, vectors: Vectors) -> np.ndarray:
         """`(pictures, columns)` float32, from a `(pictures, size)` table for each part."""
-        return np.hstack([family.space.embed(vectors[family.part]) for family in self.families])
+        tables = (families()[part.name].table(vectors[part]) for part in self.parts)
+        return np.hstack([f.space.embed(t) for f, t in zip(self.families, tables, strict=True)])
 
     def blocks(self, embeddings: np.ndarray) -> np.ndarray:
         pieces = zip(np.split(embeddings, self.starts[1:], axis=1), self.families, strict=True)
@@ -116,11 +117,11 @@ def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> G
     """Fit to a sample of a collection of `count` pictures. A family with no vectors is left out."""
 
     def fit(family: Family) -> FittedFamily | None:
-        vectors = sample[family.part]
+        vectors = family.table(sample[family.part])
         vectors = vectors[~np.isnan(vectors[:, 0])]
         if not len(vectors):
             return None
-        space = fit_space(vectors, family.values)
+        space = fit_space(vectors, family.values, family.columns)
         bits = 8 * CODE_BYTES if family.values == "embedding" else HANDMADE_BLOCK_BITS
         return FittedFamily(family.part, family.kind, space, fit_hash(space.embed(vectors), bits))
 

@@ -4,6 +4,7 @@ from sqlalchemy import (
     JSON,
     BigInteger,
     Column,
+    Float,
     ForeignKey,
     Integer,
     LargeBinary,
@@ -14,7 +15,7 @@ from sqlalchemy import (
 )
 
 #: The newest migration. Knowing it spares every start the import of Alembic.
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -73,6 +74,15 @@ locations = Table(
     Column("modified_ns", BigInteger, nullable=False),
     Column("changed_ns", BigInteger, nullable=False),
     Column("reason", Text),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("content_id", ForeignKey("contents.id"), primary_key=True),
+    Column("origin", String(16), primary_key=True),
+    Column("label", Text, nullable=False, index=True),
+    Column("probability", Float),
 )
 
 # One row: the generation in force.

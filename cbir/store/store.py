@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cbir.errors import CbirError
-from cbir.features.profiles import profile_families
+from cbir.features.profiles import Profile
 from cbir.features.registry import Family
 from cbir.store.catalogue import Catalogue, put_setting
 from cbir.store.database import CATALOGUE_FILE
@@ -60,15 +60,16 @@ class Store:
         self.catalogue.close()
 
     @property
-    def profile(self) -> str:
-        return self.catalogue.setting("profile") or "default"
+    def profile(self) -> Profile:
+        stored = self.catalogue.setting("profile")
+        return Profile.from_dict(stored) if stored else Profile("default")
 
     def families(self) -> list[Family]:
-        return profile_families(self.profile)
+        return self.profile.families()
 
-    def set_profile(self, profile: str) -> None:
+    def set_profile(self, profile: Profile) -> None:
         with self.catalogue.engine.begin() as connection:
-            put_setting(connection, "profile", profile)
+            put_setting(connection, "profile", profile.to_dict())
             put_setting(connection, "refit_due", True)
 
     def owns(self, path: bytes) -> bool:

@@ -13,7 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 from cbir import CbirError, Collection, families
-from cbir.features.profiles import profile_families
+from cbir.features.profiles import Profile
 from cbir.indexer import extract, index
 
 # Signals itself inside the transaction of its third batch.
@@ -41,7 +41,7 @@ def alter(monkeypatch):
     """Changes fields of a family, by default one of the classic ones."""
 
     def alter(name=None, **fields):
-        name = name or profile_families("classic")[0].name
+        name = name or Profile("classic").families()[0].name
         monkeypatch.setitem(families(), name, dataclasses.replace(families()[name], **fields))
 
     return alter
@@ -135,7 +135,7 @@ def test_a_profile_whose_model_is_unavailable_is_not_adopted(indexed, alter):
     def prepare():
         raise CbirError("No download")
 
-    for family in profile_families("fast"):
+    for family in Profile("fast").families():
         alter(family.name, prepare=prepare)
     with pytest.raises(CbirError, match="No download"):
         index(indexed, profile="fast")
@@ -146,7 +146,7 @@ def test_a_profile_whose_model_is_unavailable_is_not_adopted(indexed, alter):
 def test_a_picture_that_trips_a_family_does_not_stop_the_run(
     collection, photos, make_picture, alter
 ):
-    sound = profile_families("classic")[0].extract
+    sound = Profile("classic").families()[0].extract
     make_picture(photos / "small.png", 9, side_px=8)
     alter(extract=lambda picture: sound(picture) if picture.original_size[0] > 8 else 1 / 0)
     summary = index(collection, photos, profile="classic")
@@ -162,7 +162,7 @@ def test_an_unchanged_run_loads_no_model(indexed, alter):
 
 
 def test_vectors_of_another_version_are_refused_then_remade(indexed, photos, extracted, alter):
-    name = profile_families("classic")[0].name
+    name = Profile("classic").families()[0].name
     alter(name, version="another")
     with pytest.raises(CbirError, match="cbir index"):
         indexed.search(photos / "0.png")
@@ -172,7 +172,7 @@ def test_vectors_of_another_version_are_refused_then_remade(indexed, photos, ext
 
 
 def test_a_new_profile_extracts_only_what_is_new(collection, photos, extracted, alter):
-    first, second = (family.name for family in profile_families("classic")[:2])
+    first, second = (family.name for family in Profile("classic").families()[:2])
     for name in list(families()):
         alter(name, profiles={first: ("classic", "fast"), second: ("fast",)}.get(name, ()))
     index(collection, photos, profile="classic")

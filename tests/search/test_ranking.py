@@ -3,7 +3,7 @@ import pytest
 
 from cbir.evaluation.metrics import average_precision, recall
 from cbir.evaluation.retrieval import measure
-from cbir.features.profiles import profile_families
+from cbir.features.profiles import Profile
 from cbir.search import ranking
 from cbir.store.generation import fit_generation
 from cbir.store.segments import Segment, segment_ranges
@@ -17,7 +17,7 @@ EVERYTHING = range(1, COUNT + 1)
 def snapshot():
     """Picture i belongs to group i % GROUPS, in segments of every size but the largest."""
     random = np.random.default_rng(0)
-    families = profile_families("fast")
+    families = Profile("fast").families()
     vectors = {}
     for family in families:
         centres = random.standard_normal((GROUPS, 24))[np.array(EVERYTHING) % GROUPS]

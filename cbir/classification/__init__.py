@@ -1,0 +1,1 @@
+"""Teach categories from folders, and label pictures with them."""

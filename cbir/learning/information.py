@@ -1,0 +1,104 @@
+"""Mutual information between features and classes, in bits. Noise scores about zero."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+Name = TypeVar("Name")
+
+#: Joint estimates take time and memory by the square of the sample.
+SAMPLE_SIZE = 1000
+BINS = 8
+CHANCE_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Companions:
+    """For each picture, the others that belong with it: its class, or else its neighbours."""
+
+    #: `(pictures, most)` row numbers, padded with the picture's own.
+    rows: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of_classes(cls, classes: np.ndarray) -> "Companions":
+        same = classes[:, None] == classes
+        np.fill_diagonal(same, False)
+        counts = same.sum(axis=1)
+        rows = np.argsort(~same, axis=1, kind="stable")[:, : max(counts.max(), 1)]
+        padding = np.arange(rows.shape[1]) >= counts[:, None]
+        return cls(np.where(padding, np.arange(len(classes))[:, None], rows), counts)
+
+    @classmethod
+    def of_neighbours(cls, similarities: np.ndarray, count: int) -> "Companions":
+        rows = np.argpartition(similarities, -count, axis=1)[:, -count:]
+        return cls(rows, np.full(len(rows), count))
+
+
+def similarity_matrix(embedded: np.ndarray) -> np.ndarray:
+    """All cosines, with ties broken at random, and each picture least like itself."""
+    similarities = embedded @ embedded.T
+    similarities += 1e-4 * np.random.default_rng(0).random(similarities.shape, np.float32)
+    np.fill_diagonal(similarities, -1e3)
+    return similarities
+
+
+def joint_information(similarities: np.ndarray, companions: Companions) -> float:
+    """What a whole vector tells about who belongs together, from its `similarity_matrix`.
+
+    This is Ross's (2014) estimator: go out from each picture until half its companions are met,
+    and count the strangers met on the way. Only ranks enter, so under independence its mean is
+    exactly zero, whatever the vector's length.
+    """
+    usable = companions.counts > 0
+    if not usable.any():
+        return 0.0
+    wanted = (companions.counts + 1) // 2
+    ascending = np.sort(np.take_along_axis(similarities, companions.rows, axis=1), axis=1)
+    radius = ascending[np.arange(len(wanted)), -np.maximum(wanted, 1)]
+    met = np.count_nonzero(similarities >= radius[:, None], axis=1)
+    # harmonic[n - 1] is the digamma function of n, but for a constant that cancels.
+    harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, len(wanted) + 1))])
+    nats = harmonic[-2] - harmonic[companions.counts] + harmonic[wanted - 1] - harmonic[met - 1]
+    return float(nats[usable].mean() / np.log(2))
+
+
+def greedy_order(
+    similarities: Mapping[Name, np.ndarray], companions: Companions
+) -> Iterator[tuple[Name, float]]:
+    """Each next family is the one that adds most to those before. Yields the bits of all so far."""
+    remaining, total = dict(similarities), np.float32(0)
+    while remaining:
+        bits = {n: joint_information(total + own, companions) for n, own in remaining.items()}
+        best = max(bits, key=bits.__getitem__)
+        total = total + remaining.pop(best)
+        yield best, bits[best]
+
+
+def dimension_information(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The bits in each column alone, less what shuffled classes would seem to give."""
+    edges = np.sort(table, axis=0)[np.arange(1, BINS) * len(table) // BINS]
+    bins = sum((table > edge).astype(np.uint8) for edge in edges)
+    members = np.eye(classes.max() + 1, dtype=np.float32)[classes]
+    random = np.random.default_rng(0)
+    rounds = np.hstack([members, *(random.permutation(members) for _ in range(CHANCE_ROUNDS))])
+    counts = np.stack(
+        [np.equal(bins, level).astype(np.float32).T @ rounds for level in range(BINS)]
+    )
+    joint = counts.reshape(BINS, table.shape[1], 1 + CHANCE_ROUNDS, -1) / len(table)
+    independent = joint.sum(axis=0, keepdims=True) * joint.sum(axis=3, keepdims=True)
+    ratio = np.divide(joint, independent, out=np.ones_like(joint), where=joint > 0)
+    bits = (joint * np.log2(ratio)).sum(axis=(0, 3))
+    return bits[:, 0] - bits[:, 1:].mean(axis=1)
+
+
+def balanced_sample(classes: np.ndarray, size: int = SAMPLE_SIZE) -> np.ndarray:
+    """At most `size` rows, shared evenly among classes. Too many classes lose some whole."""
+    numbers = np.unique(classes, return_inverse=True)[1]
+    order = np.argsort(numbers, kind="stable")
+    place = np.empty(len(classes), int)
+    place[order] = np.arange(len(classes)) - np.searchsorted(numbers[order], numbers[order])
+    # Four at a time, since one picture of a class tells nothing.
+    return np.sort(np.lexsort((numbers, place // 4))[:size])

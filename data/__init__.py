@@ -1,0 +1,1 @@
+"""Small trained artefacts. README.md has the command that rebuilds each."""
