@@ -73,10 +73,9 @@ def colour_bins(picture: Picture, palette: Palette) -> np.ndarray:
     return palette.labels(picture)
 
 
-def _hsv() -> Palette:
-    hue = Axis(np.arange(12) * 256 / 12, circular=True)
-    saturation = Axis((10, 60, 130, 220))
-    value = Axis((20, 70, 130, 185, 235))
+def _hsv(hues: int, saturations: Sequence[float], values: Sequence[float]) -> Palette:
+    hue = Axis(np.arange(hues) * 256 / hues, circular=True)
+    saturation, value = Axis(saturations), Axis(values)
     shape = (hue.size, saturation.size, value.size)
     cells = np.arange(math.prod(shape)).reshape(shape)
     # Hue is noise in greys, and so is saturation near black: these are binned by value alone.
@@ -85,22 +84,25 @@ def _hsv() -> Palette:
     return Palette(Picture.hsv, (hue, saturation, value), np.unique(cells, return_inverse=True)[1])
 
 
-#: Centres in CIE units. Grey is a centre, and the others crowd round it as real colours do.
-LIGHTNESS = np.array([10, 37, 63, 90])
-RED_GREEN = np.array([-30, -10, 0, 10, 25, 55])
-YELLOW_BLUE = np.array([-35, -12, 0, 12, 30, 60])
+def _luv_and_lab(
+    lightness: Sequence[float], red_green: Sequence[float], yellow_blue: Sequence[float]
+) -> tuple[Palette, Palette]:
+    """Like grids over both spaces, from centres in units of L*, a* and b*."""
+    light, a, b = Axis(np.array(lightness) * 255 / 100), np.array(red_green), np.array(yellow_blue)
+    u, v = (a * LUV_STRETCH + 134) * 255 / 354, (b * LUV_STRETCH + 140) * 255 / 262
+    return (
+        Palette(Picture.luv, (light, Axis(u), Axis(v))),
+        Palette(Picture.lab, (light, Axis(a + 128), Axis(b + 128))),
+    )
+
+
 #: u* and v* run about this much further than a* and b* for the same colours.
 LUV_STRETCH = 1.3
 
-HSV = _hsv()
-LUV = Palette(
-    Picture.luv,
-    (
-        Axis(LIGHTNESS * 255 / 100),
-        Axis((RED_GREEN * LUV_STRETCH + 134) * 255 / 354),
-        Axis((YELLOW_BLUE * LUV_STRETCH + 140) * 255 / 262),
-    ),
-)
-LAB = Palette(
-    Picture.lab, (Axis(LIGHTNESS * 255 / 100), Axis(RED_GREEN + 128), Axis(YELLOW_BLUE + 128))
-)
+# Grey is a centre, and the others crowd round it as real colours do.
+HSV = _hsv(12, (10, 60, 130, 220), (20, 70, 130, 185, 235))
+LUV, LAB = _luv_and_lab((10, 37, 63, 90), (-30, -10, 0, 10, 25, 55), (-35, -12, 0, 12, 30, 60))
+
+# For families that ask whether neighbours share a bin: fine bins would break up every surface.
+COARSE_HSV = _hsv(8, (10, 60, 190), (20, 80, 150, 220))
+COARSE_LUV, COARSE_LAB = _luv_and_lab((20, 50, 80), (-12, 0, 12, 40), (-16, 0, 14, 44))
