@@ -7,7 +7,7 @@ from cbir.features.palettes import COARSE_HSV, COARSE_LAB, COARSE_LUV, Palette, 
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
 
-#: A region is large from this share of the picture. The paper's 1% leaves few colours coherent.
+#: A region is large from this share of the picture. Below the paper's 1%, as we do not blur.
 COHERENT_SHARE = 0.003
 
 

@@ -10,7 +10,7 @@ from cbir.images.picture import Picture
 #: Far apart, since near distances repeat each other.
 DISTANCES_PX = (1, 4, 12)
 #: Added to each colour's share of the picture, so that a few stray pixels do not count as a colour.
-RARE_SHARE = 0.002
+RARE_SHARE = 0.005
 
 #: Eight neighbours on a circle, not the paper's square, so that turning a picture changes little.
 _ANGLES = np.arange(8) * np.pi / 4

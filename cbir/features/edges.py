@@ -23,17 +23,34 @@ DISTANCES_PX = (2, 5, 12)
 TURNS = 9
 #: Where the classes of region size begin, from specks to long lines.
 AREAS_PX = (3, 8, 24, 80)
+#: Shares of directions vary more than those of angles between edges and would drown them. Plain
+#: directions count least, as they help with upright scenes only.
+UPRIGHT_WEIGHT, MAIN_DIRECTION_WEIGHT = 0.06, 0.25
 
 _ANGLES = np.arange(STEPS) * 2 * np.pi / STEPS
 _ACROSS = np.c_[np.sin(_ANGLES), np.cos(_ANGLES)]
 _ALONG = np.roll(_ACROSS, STEPS // 4, axis=0)
 _OFFSETS = np.rint([d * way for d in DISTANCES_PX for way in (_ALONG, _ACROSS)]).astype(np.int64)
-_MARGIN_PX = max(DISTANCES_PX)
+#: At half size the longest distance would often leave the picture.
+_HALF_SIZE_OFFSETS = _OFFSETS[:-2]
+#: Bins from 0 to 90 degrees, both included.
+_FOLDED = DIRECTIONS // 2 + 1
 _SIZES = len(AREAS_PX) + 1
 _SIZE_OF_AREA = np.digitize(np.arange(AREAS_PX[-1] + 1), AREAS_PX)
-_TURN_SHARES = np.maximum(
-    0, 1 - np.abs(np.arccos(np.cos(_ANGLES))[:, None] / np.pi * (TURNS - 1) - np.arange(TURNS))
-)
+#: How much each step backs another as the main direction. A kernel about as wide as a bin finds
+#: the peak, where a mean would fall between the two directions of a grid.
+_SUPPORT = np.cos(_ANGLES[:, None] - _ANGLES) ** 32
+
+
+def _soft_bins(places: np.ndarray, count: int) -> np.ndarray:
+    """Each step's share of the two bins around its place, `(STEPS, count)`."""
+    return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(count)))
+
+
+_TURN_SHARES = _soft_bins(np.arccos(np.cos(_ANGLES)) / np.pi * (TURNS - 1), TURNS)
+_FOLDED_SHARES = _soft_bins(np.arccos(np.abs(np.cos(_ANGLES))) / np.pi * DIRECTIONS, _FOLDED)
+_PLACES = _ANGLES / np.pi * DIRECTIONS % DIRECTIONS
+_DIRECTION_SHARES = _soft_bins(_PLACES, DIRECTIONS) + _soft_bins(_PLACES - DIRECTIONS, DIRECTIONS)
 
 
 @view
@@ -44,21 +61,10 @@ def _edges(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
     return steps, (magnitude >= FAINT).view(np.uint8) + (magnitude >= STRONG).view(np.uint8)
 
 
-def _direction_shares(origin: float) -> np.ndarray:
-    """Each step's share in the bins of half a turn from this angle, `(STEPS, DIRECTIONS)`."""
-    places = (_ANGLES[:, None] - origin) * DIRECTIONS / np.pi - np.arange(DIRECTIONS)
-    return np.maximum(0, 1 - np.abs((places + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2))
-
-
 def _from_main_direction(counts: np.ndarray) -> np.ndarray:
     """Rows of counts by step, binned by the angle to the commonest direction: 0 to 90 degrees."""
-    # A kernel about as wide as a bin finds the peak; a mean would fall between those of a grid.
-    support = np.cos(_ANGLES[:, None] - _ANGLES) ** 2
-    main = _ANGLES[(support**16 @ counts.sum(axis=0)).argmax()]
-    bins = counts @ _direction_shares(main)
-    half = DIRECTIONS // 2
-    bins[:, 1:half] += bins[:, :half:-1]
-    return bins[:, : half + 1]
+    main = (_SUPPORT @ counts.sum(axis=0)).argmax()
+    return counts @ np.roll(_FOLDED_SHARES, main, axis=0)
 
 
 @kernel
@@ -79,40 +85,41 @@ def _turns(steps: np.ndarray, strengths: np.ndarray, offsets: np.ndarray) -> np.
     return counts
 
 
+def _turn_histograms(picture: Picture, offsets: np.ndarray) -> np.ndarray:
+    """Shares of the pairs of edges at each offset by the angle between them, `(offsets, TURNS)`."""
+    turns = _turns(*_edges(picture), offsets) @ _TURN_SHARES
+    return turns / np.maximum(turns.sum(axis=1, keepdims=True), 1)
+
+
 @family(
     "edge_histogram",
     kind="texture",
-    size=1 + DIRECTIONS + 2 * (DIRECTIONS // 2 + 1) + len(_OFFSETS) * TURNS,
+    size=1 + DIRECTIONS + 2 * _FOLDED + (len(_OFFSETS) + len(_HALF_SIZE_OFFSETS)) * TURNS,
     values="histogram",
 )
 def edge_histogram(picture: Picture) -> Vector:
     """Which ways edges run, and how they bend, cross and repeat.
 
     The share of flat pixels and of edges in each direction; faint and strong edges by their angle
-    to the main direction; then, for each distance along and across an edge, the angle to the next.
+    to the main direction; then, for each distance along and across an edge, the angle to the edge
+    there, at full size and at half size.
     """
-    steps, strengths = _edges(picture.standard())
+    picture = picture.standard()
+    steps, strengths = _edges(picture)
     cells = (strengths * STEPS + steps).ravel()
     shares = np.bincount(cells, minlength=3 * STEPS).reshape(3, STEPS) / steps.size
-    turns = _turns(steps, strengths, _OFFSETS) @ _TURN_SHARES
-    turns /= np.maximum(turns.sum(axis=1, keepdims=True), 1)
-    upright = shares[1:].sum(axis=0) @ _direction_shares(0)
+    half = picture.resized(picture.width // 2, picture.height // 2)
     parts = [
-        [shares[0].sum()],
-        upright * UPRIGHT_WEIGHT,
-        _from_main_direction(shares[1:]) * STRENGTH_WEIGHT,
-        turns,
+        shares[0].sum(),
+        shares[1:].sum(axis=0) @ _DIRECTION_SHARES * UPRIGHT_WEIGHT,
+        _from_main_direction(shares[1:]) * MAIN_DIRECTION_WEIGHT,
+        _turn_histograms(picture, _OFFSETS),
+        _turn_histograms(half, _HALF_SIZE_OFFSETS),
     ]
     return np.concatenate(parts, axis=None)
 
 
-UPRIGHT_WEIGHT = 0.25
-STRENGTH_WEIGHT = 0.25
-
-
-@family(
-    "edge_coherence", kind="texture", size=2 * _SIZES * (DIRECTIONS // 2 + 1), values="histogram"
-)
+@family("edge_coherence", kind="texture", size=2 * _SIZES * _FOLDED, values="histogram")
 def edge_coherence(picture: Picture) -> Vector:
     """How much of the edges in each direction forms long lines, and how much is scattered.
 
