@@ -4,8 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cbir.classification.labelling import Prediction, classify, classify_collection
+    from cbir.classification.model import Model
+    from cbir.classification.model_file import load_model, save_model
+    from cbir.classification.training import Training, TrainingSummary, train
     from cbir.collection import Collection, Status
     from cbir.errors import CbirError, UnreadablePictureError
+    from cbir.evaluation.classification import evaluate_classification
+    from cbir.evaluation.confusion_chart import plot_confusion
     from cbir.evaluation.retrieval import evaluate_retrieval
     from cbir.extraction import describe
     from cbir.features.registry import families
@@ -15,21 +21,43 @@ _HOMES = {
     "CbirError": "errors",
     "Collection": "collection",
     "Hit": "search.hits",
+    "Model": "classification.model",
+    "Prediction": "classification.labelling",
     "Status": "collection",
+    "Training": "classification.training",
+    "TrainingSummary": "classification.training",
     "UnreadablePictureError": "errors",
+    "classify": "classification.labelling",
+    "classify_collection": "classification.labelling",
     "describe": "extraction",
+    "evaluate_classification": "evaluation.classification",
     "evaluate_retrieval": "evaluation.retrieval",
     "families": "features.registry",
+    "load_model": "classification.model_file",
+    "plot_confusion": "evaluation.confusion_chart",
+    "save_model": "classification.model_file",
+    "train": "classification.training",
 }
 __all__ = [
     "CbirError",
     "Collection",
     "Hit",
+    "Model",
+    "Prediction",
     "Status",
+    "Training",
+    "TrainingSummary",
     "UnreadablePictureError",
+    "classify",
+    "classify_collection",
     "describe",
+    "evaluate_classification",
     "evaluate_retrieval",
     "families",
+    "load_model",
+    "plot_confusion",
+    "save_model",
+    "train",
 ]
 
 

@@ -13,6 +13,7 @@ from cbir.cli.common import (
     print_table,
     progress_bar,
 )
+from cbir.cli.train import print_class_scores
 
 
 @click.group("evaluate")
@@ -52,3 +53,35 @@ def retrieval(
             ("Recall at 10 of the shortlist", f"{report.shortlist_recall_at_10:.4f}"),
         ]
     )
+
+
+@command.command()
+@click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("pictures", metavar="LABELLED_FOLDER", type=click.Path(path_type=Path))
+@collection_option
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the confusion matrix as PNG, SVG or PDF.",
+)
+@model_option
+@json_option
+def classification(
+    model_file: Path, pictures: Path, folder: Path | None, plot: Path | None, as_json: bool
+) -> None:
+    """Classify each picture, and count the name of its folder as the right answer."""
+    model = cbir.load_model(model_file)
+    with cbir.Collection(folder) as collection, progress_bar("Evaluating") as on_progress:
+        report = cbir.evaluate_classification(
+            model, pictures, collection=collection, on_progress=on_progress
+        )
+    if as_json:
+        print_json(report)
+    else:
+        print_class_scores(report.classes)
+        click.echo(
+            f"\nAccuracy {report.accuracy:.3f} on {report.pictures} pictures, "
+            f"with a calibration error of {report.calibration_error:.3f}."
+        )
+    if plot:
+        cbir.plot_confusion(report, plot)

@@ -1,0 +1,157 @@
+"""Apply a model to files, or to a whole collection."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from cbir.classification.model import Model
+from cbir.collection import Collection
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.examples import Progress
+from cbir.features.recipe import Vectors
+from cbir.files import PathLike, printable
+from cbir.folders import Walker, is_picture
+from cbir.store.labels import Label
+from cbir.store.locations import Locations
+from cbir.threads import map_in_threads
+
+log = logging.getLogger(__name__)
+
+UNSURE = "unsure"
+# Few enough that lines keep appearing, and enough to spread the cost of a call to the model.
+FILES_PER_STEP = 32
+STORED_PER_STEP = 1024
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A picture that cannot be read has only a path and an error."""
+
+    path: str
+    #: The likeliest class, or `unsure` if its probability is under the threshold.
+    label: str | None = None
+    probability: float | None = None
+    #: The likeliest class, whatever the threshold.
+    guess: str | None = None
+    error: str | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "error" or value}
+
+
+def classify(
+    model: Model,
+    pictures: PathLike | Iterable[PathLike],
+    *,
+    threshold: float = 0,
+    collection: Collection | None = None,
+) -> Iterator[Prediction]:
+    """A prediction for each picture, in order. A folder stands for the pictures below it.
+
+    The collection, if it exists, lends the vectors that it has.
+    """
+    collection = collection or Collection()
+    extractor = collection.extractor(model.profile)
+
+    def read(path: str) -> tuple[str, Vectors | UnreadablePictureError]:
+        try:
+            return path, extractor.describe_path(path).vectors
+        except UnreadablePictureError as error:
+            return path, error
+
+    named = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
+    results = map_in_threads(read, (path for name in named for path in _files(name, collection)))
+    while step := list(islice(results, FILES_PER_STEP)):
+        readable = [found for _, found in step if not isinstance(found, Exception)]
+        rows = iter(model.probabilities(extractor.stack(readable)) if readable else ())
+        for path, found in step:
+            if isinstance(found, Exception):
+                yield Prediction(path, error=str(found))
+            else:
+                row = next(rows)
+                yield _prediction(path, model.labels[row.argmax()], row.max(), threshold)
+
+
+def classify_collection(
+    model: Model,
+    collection: Collection | None = None,
+    *,
+    threshold: float = 0,
+    on_progress: Progress = lambda done, total: None,
+) -> Iterator[Prediction]:
+    """Label the stored vectors, and save the labels in place of those of any earlier model.
+
+    They are saved when this returns. The result has a prediction for each file.
+    """
+    store = (collection or Collection()).store()
+    catalogue, parts = store.catalogue, [family.part for family in model.profile.families()]
+    if lacking := sorted(set(parts) - {family.part for family in store.families()}):
+        raise CbirError(
+            f"The collection lacks the model's {lacking[0].name} features; train with `-c` to "
+            "use the collection's own, or name the pictures to classify."
+        )
+    with store.writing():
+        last_id = catalogue.state()[1]
+        # By id. A picture that gets no class keeps a probability of zero.
+        classes, chances = np.zeros(last_id + 1, np.int32), np.zeros(last_id + 1)
+        for start in range(1, last_id + 1, STORED_PER_STEP):
+            ids = np.array(sorted(catalogue.locations.of(range(start, start + STORED_PER_STEP))))
+            tables = catalogue.vectors(ids.tolist(), parts)
+            whole = ~np.any([np.isnan(table[:, 0]) for table in tables.values()], axis=0)
+            if whole.any():
+                rows = model.probabilities({part: table[whole] for part, table in tables.items()})
+                classes[ids[whole]], chances[ids[whole]] = rows.argmax(axis=1), rows.max(axis=1)
+            on_progress(min(start + STORED_PER_STEP - 1, last_id), last_id)
+        if not chances.any():
+            raise CbirError(
+                f"No picture in {printable(store.folder)} has the model's features yet; "
+                "run `cbir index`."
+            )
+
+        def predict(content_id: int, path: str = "") -> Prediction:
+            if not chances[content_id]:
+                return Prediction(
+                    path, error=f"{printable(path)} is out of date; run `cbir index`."
+                )
+            label = model.labels[classes[content_id]]
+            return _prediction(path, label, chances[content_id], threshold)
+
+        found = ((id_, predict(id_)) for id_ in map(int, np.flatnonzero(chances)))
+        catalogue.labels.replace("model", (Label(i, str(p.label), p.probability) for i, p in found))
+    return (predict(id_, path) for id_, path in _stored_files(catalogue.locations, last_id))
+
+
+def _prediction(path: str, guess: str, probability: float, threshold: float) -> Prediction:
+    return Prediction(path, UNSURE if probability < threshold else guess, float(probability), guess)
+
+
+def _stored_files(locations: Locations, last_id: int) -> Iterator[tuple[int, str]]:
+    for start in range(1, last_id + 1, STORED_PER_STEP):
+        places = locations.of(range(start, min(start + STORED_PER_STEP, last_id + 1)))
+        for content_id in sorted(places):
+            yield from ((content_id, os.fsdecode(place.path)) for place in places[content_id])
+
+
+def _files(name: PathLike, collection: Collection) -> list[str]:
+    """The pictures below a folder, or else the name itself."""
+    if not os.path.isdir(name):
+        return [os.fspath(name)]
+    root = os.fsencode(os.path.realpath(name))
+    walker = Walker([root], collection.store().owns) if collection.exists() else Walker([root])
+    paths = [file.path for file in walker.files(root) if _may_be_picture(file.path)]
+    if not paths:
+        log.warning("%s has no pictures; check the path.", printable(name))
+    return [os.path.join(name, os.fsdecode(os.path.relpath(path, root))) for path in paths]
+
+
+def _may_be_picture(path: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return is_picture(path, file)
+    except OSError:
+        return True  # Reading it will give the reason.

@@ -1,0 +1,45 @@
+"""A trained model: from a picture's vectors to the probability of each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.classification.nodes import Inputs, Node
+from cbir.classification.tree import class_probabilities
+from cbir.features.profiles import Profile
+from cbir.features.recipe import Vectors
+from cbir.features.registry import Family
+from cbir.learning.space import Space
+
+# A family's table can be many times the size of its stored form.
+ROWS_PER_STEP = 1024
+
+
+@dataclass(frozen=True)
+class Model:
+    """What `cbir.train` learned. Threads may share it."""
+
+    #: The classes, in order. Levels are joined by slashes: `outdoor/building/campus`.
+    labels: tuple[str, ...]
+    #: Only the families that some node looks at.
+    profile: Profile
+    #: By family. The pyramid match SVM has none, as it reads the stored grids.
+    spaces: dict[str, Space]
+    nodes: tuple[Node, ...]
+
+    def probabilities(self, vectors: Vectors) -> np.ndarray:
+        """`(pictures, labels)`, from a float32 table of stored vectors for each family."""
+        inputs = node_inputs(self.profile.families(), self.spaces, vectors)
+        choices = ((node.fork, node.probabilities(inputs)) for node in self.nodes)
+        return class_probabilities(choices, (len(next(iter(inputs.values()))), len(self.labels)))
+
+
+def node_inputs(families: list[Family], spaces: dict[str, Space], vectors: Vectors) -> Inputs:
+    def convert(family: Family) -> np.ndarray:
+        stored = vectors[family.part]
+        if not spaces:
+            return stored.astype(family.dtype)
+        steps = np.split(stored, range(ROWS_PER_STEP, len(stored), ROWS_PER_STEP))
+        return np.vstack([spaces[family.name].embed(family.table(step)) for step in steps])
+
+    return {family.name: convert(family) for family in families}

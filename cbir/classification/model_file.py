@@ -1,0 +1,100 @@
+"""A model as one file: a ZIP of NumPy arrays, one of them a JSON header. Nothing is pickled."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cbir.classification.model import Model
+from cbir.classification.nodes import Node, Scorer
+from cbir.classification.ridge import KernelRidge
+from cbir.classification.tree import forks
+from cbir.errors import CbirError
+from cbir.features.profiles import Profile
+from cbir.features.recipe import Part
+from cbir.features.registry import families
+from cbir.files import PathLike, printable, replacing
+from cbir.learning.space import Space
+
+FORMAT = 1
+HEADER = "cbir-model"
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """The file appears whole or not at all."""
+    header = {
+        "format": FORMAT,
+        "labels": model.labels,
+        "profile": model.profile.to_dict(),
+        "parts": [family.part for family in model.profile.families()],
+        "rooted": {name: space.rooted for name, space in model.spaces.items()},
+        "nodes": [{"weights": node.weights, "sharpness": node.sharpness} for node in model.nodes],
+    }
+    arrays: dict[str, Any] = {HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    for name, space in model.spaces.items():
+        arrays |= {f"{name}.centre": space.centre, f"{name}.axes": space.axes}
+    for number, node in enumerate(model.nodes):
+        arrays |= {f"{number}.{key}": array for key, array in node.scorer.to_arrays().items()}
+    with replacing(Path(path)) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_model(path: PathLike) -> Model:
+    """Read a file that `save_model` or `cbir train` wrote."""
+    name = printable(path)
+    with open(path, "rb") as file:
+        try:
+            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            header = json.loads(arrays[HEADER].tobytes())
+            if header["format"] > FORMAT:
+                raise CbirError(f"{name} is a model from a newer release of cbir; upgrade cbir.")
+            return _tried(_model(header, _profile(header, name), dict(arrays)))
+        except CbirError:
+            raise
+        except Exception as error:  # ZIP, NumPy and JSON each fail in several ways of their own.
+            raise CbirError(
+                f"{name} is damaged, or is not a model; make one with `cbir train`."
+            ) from error
+
+
+def _profile(header: dict[str, Any], name: str) -> Profile:
+    profile, parts = Profile.from_dict(header["profile"]), [Part(*p) for p in header["parts"]]
+    known = all(part.name in families() for part in parts)
+    current = {family.part for family in (profile.families() if known else families().values())}
+    if outdated := [part.name for part in parts if part not in current]:
+        raise CbirError(
+            f"{name} was trained on another version of the {printable(outdated[0])} features; "
+            "train it again with `cbir train`."
+        )
+    return profile
+
+
+def _model(header: dict[str, Any], profile: Profile, arrays: dict[str, np.ndarray]) -> Model:
+    spaces = {
+        name: Space(rooted, arrays[f"{name}.centre"], arrays[f"{name}.axes"])
+        for name, rooted in header["rooted"].items()
+    }
+
+    def scorer(prefix: str) -> Scorer:
+        own = {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}
+        if spaces:
+            return KernelRidge.from_arrays(own)
+        from cbir.learning.pyramid_svm import PyramidSvm
+
+        return PyramidSvm.from_arrays(own)
+
+    described = zip(forks(header["labels"]), header["nodes"], strict=True)
+    nodes = tuple(
+        Node(fork, node["weights"], scorer(f"{number}."), node["sharpness"])
+        for number, (fork, node) in enumerate(described)
+    )
+    return Model(tuple(header["labels"]), profile, spaces, nodes)
+
+
+def _tried(model: Model) -> Model:
+    """Checksums catch damage in transit. One trial catches arrays that do not fit together."""
+    blank = {f.part: np.zeros((1, f.size), np.float32) for f in model.profile.families()}
+    if not model.nodes or not np.isclose(model.probabilities(blank).sum(), 1):
+        raise ValueError("the probabilities do not add up")
+    return model

@@ -1,0 +1,58 @@
+"""Folders as labels, and labels as a tree of choices."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.files import PathLike, printable
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A folder with a choice to make. Its own pictures, if it has any, are one of the branches."""
+
+    #: The top folder is "".
+    folder: str
+    #: The numbers of the classes down each branch.
+    branches: tuple[tuple[int, ...], ...]
+
+    def branch_of(self, classes: np.ndarray) -> np.ndarray:
+        """The branch that leads to each class, or -1 for a class outside this folder."""
+        branches = np.full(len(classes), -1)
+        for number, below in enumerate(self.branches):
+            branches[np.isin(classes, below)] = number
+        return branches
+
+
+def forks(labels: Sequence[str]) -> list[Fork]:
+    """The choices that lead to these classes, from the top. A single subfolder needs none."""
+    below: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for number, label in enumerate(labels):
+        levels = label.split("/")
+        for depth, name in enumerate([*levels, ""]):
+            below["/".join(levels[:depth])][name].append(number)
+    return [
+        Fork(folder, tuple(map(tuple, branches.values())))
+        for folder, branches in sorted(below.items())
+        if len(branches) > 1
+    ]
+
+
+def class_probabilities(
+    choices: Iterator[tuple[Fork, np.ndarray]], shape: tuple[int, int]
+) -> np.ndarray:
+    """`(pictures, classes)`: the product of the branches' probabilities on the way to each."""
+    probabilities = np.ones(shape)
+    for fork, chances in choices:
+        for below, chance in zip(fork.branches, chances.T, strict=True):
+            probabilities[:, below] *= chance[:, None]
+    return probabilities
+
+
+def folder_labels(folders: Sequence[str], root: PathLike) -> list[str]:
+    """Each folder's path below the root, as text that any database or terminal takes."""
+    depth = len(os.path.join(os.path.realpath(root), ""))
+    return [printable(folder[depth:]).replace(os.sep, "/") for folder in folders]

@@ -1,0 +1,75 @@
+"""`cbir classify`"""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import astuple, fields
+from pathlib import Path
+
+import click
+
+import cbir
+from cbir.cli.common import collection_option, json_option, model_option, print_json, progress_bar
+from cbir.files import printable
+from cbir.spreadsheets import writing_csv
+
+
+@click.command("classify")
+@click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("pictures", metavar="[IMAGE]...", nargs=-1)
+@collection_option
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    default=0,
+    help="Answer `unsure` below this probability.",
+)
+@click.option(
+    "--csv",
+    "table",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also save the answers for a spreadsheet.",
+)
+@model_option
+@json_option
+def command(
+    model_file: Path,
+    pictures: tuple[str, ...],
+    folder: Path | None,
+    threshold: float,
+    table: Path | None,
+    as_json: bool,
+) -> None:
+    """Label pictures, or folders of them, with a MODEL from `cbir train`.
+
+    Without any IMAGE, label the whole collection and save the labels for `search --label`.
+    """
+    model = cbir.load_model(model_file)
+    with cbir.Collection(folder) as collection:
+        if pictures:
+            predictions = cbir.classify(model, pictures, threshold=threshold, collection=collection)
+        else:
+            with progress_bar("Classifying") as on_progress:
+                predictions = cbir.classify_collection(
+                    model, collection, threshold=threshold, on_progress=on_progress
+                )
+        _report(predictions, table, as_json)
+
+
+def _report(predictions: "Iterable[cbir.Prediction]", table: Path | None, as_json: bool) -> None:
+    header, any_read = [field.name for field in fields(cbir.Prediction)], False
+    with writing_csv(table, header) if table else nullcontext() as add_row:
+        for prediction in predictions:
+            any_read |= not prediction.error
+            if add_row:
+                add_row(astuple(prediction))
+            if prediction.error:
+                click.echo(prediction.error, err=True)
+            if as_json:
+                print_json(prediction.as_dict())
+            elif prediction.error:
+                click.echo(f"    -  (error)  {printable(prediction.path)}")
+            else:
+                answer = f"{prediction.probability:.3f}  {prediction.label}"
+                click.echo(f"{answer}  {printable(prediction.path)}")
+        if not any_read:
+            raise SystemExit(1)

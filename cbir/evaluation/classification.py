@@ -1,0 +1,62 @@
+"""How often a model gives pictures the label of the folder that they are in."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.classification.labelled import read_labelled
+from cbir.classification.model import Model
+from cbir.collection import Collection
+from cbir.errors import CbirError
+from cbir.evaluation.metrics import ClassScore, calibration_error, class_scores, confusion_matrix
+from cbir.examples import Progress
+from cbir.files import PathLike, printable
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ClassificationReport:
+    pictures: int
+    accuracy: float
+    #: The mean gap between the probabilities and how often they come true.
+    calibration_error: float
+    classes: list[ClassScore]
+    #: The rows and columns of `confusion`.
+    labels: list[str]
+    #: How many pictures of each row's class were given each column's.
+    confusion: list[list[int]]
+
+
+def evaluate_classification(
+    model: Model,
+    folder: PathLike,
+    *,
+    collection: Collection | None = None,
+    on_progress: Progress = lambda done, total: None,
+) -> ClassificationReport:
+    """Measure on a folder laid out like the training one. The collection only lends vectors."""
+    examples = read_labelled(folder, model.profile, collection or Collection(), on_progress)
+    unknown = sorted(set(examples.labels) - set(model.labels))
+    if set(examples.labels).isdisjoint(model.labels):
+        raise CbirError(
+            f"No subfolder of {printable(folder)} is one of the model's classes, such as "
+            f"{model.labels[0]}; lay it out like the training folder."
+        )
+    for label in unknown:
+        log.warning("The model has no class %s, so those pictures count as mistakes", label)
+    labels = [*model.labels, *unknown]
+    numbers = {label: number for number, label in enumerate(labels)}
+    truth = np.array([numbers[label] for label in examples.labels])
+    probabilities = model.probabilities(examples.vectors)
+    guesses = probabilities.argmax(axis=1)
+    confusion = confusion_matrix(truth, guesses, len(labels))
+    return ClassificationReport(
+        len(truth),
+        float(np.mean(guesses == truth)),
+        calibration_error(probabilities.max(axis=1), guesses == truth),
+        class_scores(labels, confusion),
+        labels,
+        confusion.tolist(),
+    )

@@ -1,0 +1,45 @@
+"""A confusion matrix as a picture."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.evaluation.classification import ClassificationReport
+from cbir.files import PathLike, printable, replacing
+
+CELL_INCHES = 0.4
+# More classes than this share the same space, in smaller type and without the counts.
+MOST_FULL_CELLS = 50
+LONGEST_LABEL = 48
+
+
+def plot_confusion(report: ClassificationReport, path: PathLike) -> None:
+    """Save it in the format that the suffix names: PNG, SVG, PDF and others."""
+    from matplotlib.figure import Figure
+
+    counts = np.array(report.confusion)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shrink = min(MOST_FULL_CELLS / len(counts), 1)
+    side = max(CELL_INCHES * shrink * len(counts), 2.5)
+    figure = Figure((side, side))
+    file_format = Path(path).suffix[1:].lower() or "png"
+    if file_format not in figure.canvas.get_supported_filetypes():
+        raise CbirError(f"Cannot draw {printable(path)}; end its name in .png, .svg or .pdf.")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    names = [n if len(n) <= LONGEST_LABEL else f"…{n[-LONGEST_LABEL:]}" for n in report.labels]
+    text = {"fontsize": 9 * shrink, "parse_math": False}
+    axes.set_xticks(
+        range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", **text
+    )
+    axes.set_yticks(range(len(names)), names, **text)
+    for row, column in np.argwhere(counts) if shrink == 1 else ():
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, counts[row, column], color=colour, ha="center", va="center", size=9)
+    title = f"Accuracy {report.accuracy:.1%} on {report.pictures:,} pictures"
+    axes.set(title=title, xlabel="Label given", ylabel="Folder")
+    with warnings.catch_warnings(), replacing(Path(path)) as file:
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(file, format=file_format, dpi=120, bbox_inches="tight")

@@ -1,0 +1,37 @@
+"""Write CSV files that a spreadsheet opens as they were meant."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cbir.files import PathLike, printable, replacing
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+Cell = str | float | None
+
+
+@contextmanager
+def writing_csv(
+    path: PathLike, header: Iterable[str]
+) -> Iterator[Callable[[Iterable[Cell]], None]]:
+    """Yields a function that adds a row. The file appears whole or not at all."""
+    with replacing(Path(path)) as file:
+        # Excel takes a file without a byte order mark for the local code page.
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="", write_through=True)
+        writer = csv.writer(text)
+        writer.writerow(header)
+        try:
+            yield lambda row: writer.writerow(map(_safe, row))
+        finally:
+            text.detach()
+
+
+def _safe(cell: Cell) -> Cell:
+    """Text that would be run as a formula gets the apostrophe that marks it as text."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
