@@ -12,16 +12,20 @@ if TYPE_CHECKING:
     from cbir.errors import CbirError, UnreadablePictureError
     from cbir.evaluation.classification import evaluate_classification
     from cbir.evaluation.confusion_chart import plot_confusion
+    from cbir.evaluation.feature_ranking import rank_features
+    from cbir.evaluation.ranking_chart import plot_ranking
     from cbir.evaluation.retrieval import evaluate_retrieval
     from cbir.extraction import describe
     from cbir.features.registry import families
     from cbir.search.hits import Hit
+    from cbir.search.options import Options
 
 _HOMES = {
     "CbirError": "errors",
     "Collection": "collection",
     "Hit": "search.hits",
     "Model": "classification.model",
+    "Options": "search.options",
     "Prediction": "classification.labelling",
     "Status": "collection",
     "Training": "classification.training",
@@ -35,6 +39,8 @@ _HOMES = {
     "families": "features.registry",
     "load_model": "classification.model_file",
     "plot_confusion": "evaluation.confusion_chart",
+    "plot_ranking": "evaluation.ranking_chart",
+    "rank_features": "evaluation.feature_ranking",
     "save_model": "classification.model_file",
     "train": "classification.training",
 }
@@ -43,6 +49,7 @@ __all__ = [
     "Collection",
     "Hit",
     "Model",
+    "Options",
     "Prediction",
     "Status",
     "Training",
@@ -56,6 +63,8 @@ __all__ = [
     "families",
     "load_model",
     "plot_confusion",
+    "plot_ranking",
+    "rank_features",
     "save_model",
     "train",
 ]

@@ -8,8 +8,9 @@ from cbir.learning.information import balanced_sample
 
 # Pictures are compared with at most this many examples, so training is linear beyond it.
 MOST_LANDMARKS = 2000
-GAMMA = 1.0
-PENALTY = 0.1
+# Cross-validated accuracy on scenes is flat around these two, for networks and hand-made families.
+GAMMA = 2.0
+PENALTY = 0.3
 # Keeps the landmarks' kernel invertible when two of them are alike.
 JITTER = 1e-4
 ROWS_PER_STEP = 2048

@@ -12,11 +12,12 @@ from cbir.learning.information import (
     similarity_matrix,
 )
 
-POWER = 1.0
-# A smaller gain is within the estimate's noise.
-LEAST_GAIN_BITS = 0.002
+# A family's weight is its own bits to this power. At 1, a weak family is offered at a weight that
+# drowns a strong one, and so is refused even where a little of it would help.
+POWER = 2
+# The search ends after this many families in a row that add nothing.
 PATIENCE = 2
-# With fewer pictures than this, a choice would follow chance, so every family is kept.
+# With fewer pictures than this, a choice would follow chance, so all that tell anything stay.
 FEWEST_PICTURES = 20
 
 
@@ -35,7 +36,7 @@ def choose_families(embedded: Mapping[str, np.ndarray], classes: np.ndarray) -> 
     best_bits, kept = -np.inf, 0
     for name, joint_bits in greedy_order(weighted, companions):
         order.append(name)
-        if joint_bits > best_bits + LEAST_GAIN_BITS or len(rows) < FEWEST_PICTURES:
+        if joint_bits > best_bits or len(rows) < FEWEST_PICTURES:
             best_bits, kept = joint_bits, len(order)
         elif len(order) - kept >= PATIENCE:
             break

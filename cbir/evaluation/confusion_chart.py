@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def plot_confusion(report: ClassificationReport, path: PathLike) -> None:
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     names = [n if len(n) <= LONGEST_LABEL else f"…{n[-LONGEST_LABEL:]}" for n in report.labels]
-    text = {"fontsize": 9 * shrink, "parse_math": False}
+    text: dict[str, Any] = {"fontsize": 9 * shrink, "parse_math": False}
     axes.set_xticks(
         range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", **text
     )
