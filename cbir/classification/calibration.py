@@ -5,8 +5,8 @@ import numpy as np
 # Scores are of the order of one, so this spans "knows nothing" to "never wrong".
 LOG_SHARPNESS_RANGE = (-4.0, 6.0)
 HALVINGS = 20
-# For when nothing could be held out: a clear score then gives about nine to one.
-UNTESTED_SHARPNESS = 2.0
+# The centre of a log-normal prior, which decides when there are only a few examples.
+USUAL_LOG_SHARPNESS = 1.5
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -19,13 +19,12 @@ def fit_sharpness(held_out: np.ndarray, classes: np.ndarray, weights: np.ndarray
 
     As in Platt's method, one imagined mistake keeps a few clean examples from giving certainty.
     """
-    if not len(classes):
-        return UNTESTED_SHARPNESS
     doubt = 1 / (len(classes) + 2)
     wanted = (1 - doubt) * held_out[np.arange(len(classes)), classes] + doubt * held_out.mean(1)
     low, high = LOG_SHARPNESS_RANGE
-    for _ in range(HALVINGS):  # The loss is convex, so its slope has one zero.
+    for _ in range(HALVINGS):
         middle = (low + high) / 2
         expected = (softmax(np.exp(middle) * held_out) * held_out).sum(axis=1)
-        low, high = (low, middle) if weights @ (expected - wanted) > 0 else (middle, high)
+        slope = np.exp(middle) * (weights @ (expected - wanted)) + middle - USUAL_LOG_SHARPNESS
+        low, high = (low, middle) if slope > 0 else (middle, high)
     return float(np.exp(low))

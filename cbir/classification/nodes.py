@@ -10,6 +10,7 @@ from cbir.classification.calibration import fit_sharpness, softmax
 from cbir.classification.ridge import fit_ridge
 from cbir.classification.selection import choose_families
 from cbir.classification.tree import Fork
+from cbir.features.registry import families
 
 #: By family: rows in its space or, for the pyramid match SVM, the stored grids of words.
 Inputs = Mapping[str, np.ndarray]
@@ -52,7 +53,8 @@ def fit_node(
         weights = {PYRAMID: 1.0}
         scorer, held_out = fit_pyramid_svm(own[PYRAMID], branches)
     else:
-        weights = choose_families(own, branches)
+        networks = [name for name in own if families()[name].kind == "meaning"]
+        weights = choose_families(own, branches, networks)
         scorer, held_out = fit_ridge(_joined(own, weights), branches, importance)
     # A branch's only picture is always missed when it is held out, which teaches nothing.
     testable = np.bincount(branches)[branches] > 1

@@ -1,6 +1,6 @@
 """Choose the families that tell some classes apart, by mutual information."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -17,28 +17,47 @@ from cbir.learning.information import (
 POWER = 2
 # The search ends after this many families in a row that add nothing.
 PATIENCE = 2
-# With fewer pictures than this, a choice would follow chance, so all that tell anything stay.
-FEWEST_PICTURES = 20
+# An estimate from this many pictures is half trusted. With fewer, some hand-made family separates
+# them by luck, so the weights lean on what is usual and no family is dropped.
+HALF_TRUSTED_COUNT = 40
+# What a hand-made family usually weighs beside a network.
+HANDMADE_PRIOR = 0.01
 
 
-def choose_families(embedded: Mapping[str, np.ndarray], classes: np.ndarray) -> dict[str, float]:
+def choose_families(
+    embedded: Mapping[str, np.ndarray], classes: np.ndarray, networks: Collection[str] = ()
+) -> dict[str, float]:
     """The families worth using, best first, with weights that add up to one."""
     rows = balanced_sample(classes)
     companions = Companions.of_classes(classes[rows])
     similarities = {name: similarity_matrix(table[rows]) for name, table in embedded.items()}
-    bits = {name: joint_information(own, companions) for name, own in similarities.items()}
-    most = max(bits.values())
-    if most <= 0:
-        return dict.fromkeys(embedded, 1 / len(embedded))
-    weights = {name: (own / most) ** POWER for name, own in bits.items() if own > 0}
-    weighted = {name: weight * similarities.pop(name) for name, weight in weights.items()}
+    bits = np.array([joint_information(own, companions) for own in similarities.values()])
+    measured = _shares(np.maximum(bits, 1e-3) ** POWER)
+    usual = _shares(np.array([1 if name in networks else HANDMADE_PRIOR for name in embedded]))
+    count = np.count_nonzero(companions.counts)
+    trust = count**2 / (count**2 + HALF_TRUSTED_COUNT**2)
+    weights = dict(zip(embedded, (trust * measured + (1 - trust) * usual).tolist(), strict=True))
+    names = sorted(weights, key=weights.__getitem__, reverse=True)
+    if count >= HALF_TRUSTED_COUNT:
+        names = _helpful(
+            {name: weights[name] * similarities.pop(name) for name in names}, companions
+        )
+    total = sum(weights[name] for name in names)
+    return {name: weights[name] / total for name in names}
+
+
+def _helpful(similarities: Mapping[str, np.ndarray], companions: Companions) -> list[str]:
+    """The start of the greedy order that tells most."""
     order: list[str] = []
     best_bits, kept = -np.inf, 0
-    for name, joint_bits in greedy_order(weighted, companions):
+    for name, bits in greedy_order(similarities, companions):
         order.append(name)
-        if joint_bits > best_bits or len(rows) < FEWEST_PICTURES:
-            best_bits, kept = joint_bits, len(order)
+        if bits > best_bits:
+            best_bits, kept = bits, len(order)
         elif len(order) - kept >= PATIENCE:
             break
-    total = sum(weights[name] for name in order[:kept])
-    return {name: weights[name] / total for name in order[:kept]}
+    return order[:kept]
+
+
+def _shares(values: np.ndarray) -> np.ndarray:
+    return values / values.sum()

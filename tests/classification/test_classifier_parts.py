@@ -51,7 +51,7 @@ def test_calibration_recovers_the_true_sharpness():
 def test_a_few_clean_examples_do_not_give_certainty():
     classes = np.arange(6) % 2
     scores = np.eye(2)[classes]
-    assert 0.8 < softmax(fit_sharpness(scores, classes, np.ones(6)) * scores).max() < 0.95
+    assert 0.8 < softmax(fit_sharpness(scores, classes, np.ones(6)) * scores).max() < 0.98
 
 
 def test_selection_joins_families_that_tell_different_things():
@@ -72,3 +72,9 @@ def test_classifier_metrics():
     assert class_scores("abc", confusion) == [ClassScore("a", 2, 0.5), ClassScore("c", 1, 1.0)]
     right = np.array([True, True, True, False])
     assert calibration_error(np.full(4, 0.95), right) == pytest.approx(0.2)
+
+
+def test_a_lucky_family_does_not_displace_the_network_on_a_few_examples():
+    classes = np.arange(6) % 2
+    embedded = {"lucky": clusters(classes, 0.01), "network": clusters(classes, 0.6)}
+    assert choose_families(embedded, classes, ["network"])["network"] > 0.9
