@@ -12,9 +12,9 @@ BIN_PX = 4
 SIDE_PX = (GRID_SIDE + 1) * 2 * BIN_PX
 #: 4 x 4 spatial bins of 8 directions.
 DESCRIPTOR_SIZE = 128
-BLUR_PX = 0.8
 # Grey levels per pixel. Fainter patches get shorter descriptors, so noise is not taken for shape.
-FAINT_GRADIENT = 0.5
+# Scenes were classified better with 2 to 6 than with 0.5, and better without smoothing first.
+FAINT_GRADIENT = 4.0
 
 
 def dense_sift(picture: Picture) -> np.ndarray:
@@ -23,12 +23,16 @@ def dense_sift(picture: Picture) -> np.ndarray:
     Directions run from rightwards towards downwards. Bins are not weighted towards the centre,
     so neighbouring patches share them.
     """
-    grey = picture.grey()
-    method = cv2.INTER_AREA if min(grey.shape) >= SIDE_PX * 1.5 else cv2.INTER_LINEAR
-    square = cv2.resize(grey, (SIDE_PX, SIDE_PX), interpolation=method).astype(np.float32)
-    smooth = cv2.GaussianBlur(square, (5, 5), BLUR_PX)
-    bins = _direction_bins(cv2.copyMakeBorder(smooth, 1, 1, 1, 1, cv2.BORDER_REPLICATE))
+    square = cv2.resize(picture.grey(), (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_LINEAR)
+    padded = cv2.copyMakeBorder(square, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    bins = _direction_bins(padded.astype(np.float32))
     return _patches(bins, FAINT_GRADIENT * (4 * BIN_PX) ** 2)
+
+
+def mirrored(descriptors: np.ndarray) -> np.ndarray:
+    """The descriptors that the same patches have when left and right are swapped."""
+    bins = descriptors.reshape(-1, 4, 4, 8)
+    return bins[:, :, ::-1, (4 - np.arange(8)) % 8].reshape(-1, DESCRIPTOR_SIZE)
 
 
 @kernel

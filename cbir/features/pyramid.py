@@ -9,12 +9,14 @@ import numpy as np
 
 from cbir.features.dense_sift import GRID_SIDE, dense_sift
 from cbir.features.registry import Family, Vector, families, family
-from cbir.features.vocabulary import GROUP, WORDS, Vocabulary
+from cbir.features.vocabulary import PAIRS, Vocabulary
 from cbir.images.picture import Picture
 from cbir.learning.pyramid_map import BATCH, cell_counts
 
 #: Change it with the descriptors, or with data/vocabulary.npz.
-VERSION = "1"
+VERSION = "2"
+# For their number of columns, bands told scenes apart better than 2 x 2 cells did.
+BANDS = 3
 
 
 @cache
@@ -23,14 +25,14 @@ def shipped_vocabulary() -> Vocabulary:
 
 
 def histograms(grids: np.ndarray) -> np.ndarray:
-    """Rows that sum to 1: the words of the whole picture, then groups of words in 2 x 2 cells."""
-    table = np.empty((len(grids), WORDS + 4 * WORDS // GROUP), np.float32)
+    """Rows that sum to 1: the words of the whole picture, then of its top, middle and bottom."""
+    table = np.empty((len(grids), 1 + BANDS, PAIRS), np.float32)
     for start in range(0, len(grids), BATCH):
-        batch, rows = grids[start : start + BATCH], table[start : start + BATCH]
-        rows[:, :WORDS] = cell_counts(batch, WORDS, 1)[:, 0]
-        rows[:, WORDS:] = cell_counts(batch // GROUP, WORDS // GROUP, 2).reshape(len(batch), -1)
+        batch = slice(start, start + BATCH)
+        bands = cell_counts(grids[batch], PAIRS, BANDS, 1)
+        table[batch, 0], table[batch, 1:] = bands.sum(axis=1), bands
     table /= 2 * grids.shape[1]
-    return table
+    return table.reshape(len(grids), (1 + BANDS) * PAIRS)
 
 
 def _prepare() -> None:

@@ -6,18 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbir.errors import CbirError
-from cbir.features.dense_sift import DESCRIPTOR_SIZE
+from cbir.features.dense_sift import DESCRIPTOR_SIZE, mirrored
 
-WORDS = 512
-#: Words come in runs of this many alike ones, so `word // GROUP` is a coarser vocabulary.
-GROUP = 4
+#: Word `2k + 1` is the mirror image of word `2k`. Twice as many classified scenes no better.
+PAIRS = 256
+WORDS = 2 * PAIRS
 FORMAT = 1
+# Bounds what a compressed file may unpack to.
+LARGEST_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     #: `(WORDS, DESCRIPTOR_SIZE)` float32
     centres: np.ndarray
+
+    @classmethod
+    def with_mirror_images(cls, centres: np.ndarray) -> "Vocabulary":
+        """From the first centre of each pair."""
+        pairs = np.stack([centres, mirrored(centres)], axis=1)
+        return cls(pairs.reshape(-1, DESCRIPTOR_SIZE).astype(np.float32))
 
     def words(self, descriptors: np.ndarray) -> np.ndarray:
         """The number of the centre nearest to each descriptor."""
@@ -28,18 +36,17 @@ class Vocabulary:
     def to_bytes(self) -> bytes:
         """An .npz file."""
         file = io.BytesIO()
-        np.savez(file, format=FORMAT, centres=self.centres.astype(np.float16))
+        np.savez(file, format=FORMAT, centres=self.centres[::2].astype(np.float16))
         return file.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Vocabulary":
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as file:
-                # Bounds what a compressed file can unpack to.
-                if sum(entry.file_size for entry in file.zip.infolist()) > 16 << 20:
+                if sum(entry.file_size for entry in file.zip.infolist()) > LARGEST_BYTES:
                     raise ValueError("too large")
                 version, centres = int(file["format"]), file["centres"]
-            if version != FORMAT or centres.shape != (WORDS, DESCRIPTOR_SIZE):
+            if version != FORMAT or centres.shape != (PAIRS, DESCRIPTOR_SIZE):
                 raise ValueError("another format")
             if centres.dtype != np.float16 or not np.isfinite(centres).all():
                 raise ValueError("not numbers")
@@ -48,4 +55,4 @@ class Vocabulary:
                 "The vocabulary is damaged or not one that this release reads; "
                 "write it again with `cbir learn vocabulary`."
             ) from error
-        return cls(centres.astype(np.float32))
+        return cls.with_mirror_images(centres)

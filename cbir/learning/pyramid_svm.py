@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cbir.learning.pyramid_map import PyramidMap
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 FOLDS = 5
-COST = 5.0
-SHARPNESS = 1.0
+# Cross-validated accuracy on scenes was level from 1.5 to 20, and a lower cost converges sooner.
+COST = 4.0
+# Added to each cell's F ratio less one, so that weak evidence leaves the cells equal.
+PRIOR_EVIDENCE = 0.5
 MOST_LEVELS = 4
 # Bounds the memory that classifying a whole collection takes.
 PREDICTED_AT_ONCE = 1024
@@ -36,7 +42,7 @@ class PyramidSvm:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
-            "pyramid": np.array([self.pyramid.size, self.pyramid.words, self.pyramid.levels]),
+            "pyramid": np.array([self.pyramid.size, self.pyramid.pairs, self.pyramid.levels]),
             "cell_weights": self.cell_weights,
             "weights": self.weights,
             "biases": self.biases,
@@ -45,14 +51,14 @@ class PyramidSvm:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "PyramidSvm":
         """Raises `KeyError` or `ValueError` if the arrays are not those of `to_arrays`."""
-        size, words, levels = map(int, arrays["pyramid"].ravel())
+        size, pairs, levels = map(int, arrays["pyramid"].ravel())
         cells, weights, biases = (
             arrays[name].astype(np.float32) for name in ("cell_weights", "weights", "biases")
         )
-        pyramid = PyramidMap(size, words, levels)
+        pyramid = PyramidMap(size, pairs, levels)
         if not (
             size > 0
-            and 0 < words <= weights.size
+            and 0 < pairs <= weights.size
             and 0 < levels <= MOST_LEVELS
             and weights.shape == (len(pyramid.column_cells), *biases.shape)
             and biases.ndim == 1
@@ -76,7 +82,7 @@ def fit_pyramid_svm(
 
     if not 0 < levels <= MOST_LEVELS:
         raise ValueError(f"a pyramid has 1 to {MOST_LEVELS} levels")
-    pyramid = PyramidMap(grids.shape[1], int(grids.max()) + 1, levels)
+    pyramid = PyramidMap(grids.shape[1], int(grids.max()) // 2 + 1, levels)
     rows = pyramid.rows(grids)
     targets = np.where(classes[:, None] == np.arange(classes.max() + 1), 1, -1)
 
@@ -84,10 +90,9 @@ def fit_pyramid_svm(
         sizes = np.bincount(classes[used], minlength=targets.shape[1])
         costs = used * COST * sizes[sizes > 0].mean() / np.maximum(sizes, 1)[classes]
         cells = pyramid.standard_weights()
+        if learn_cells:
+            cells *= _relevance(pyramid, rows, (targets > 0) & used[:, None])
         weights, biases = fit_sparse_svm(rows, targets, costs, cells[pyramid.column_cells])
-        if learn_cells and levels > 1:
-            cells = _reweigh(pyramid, cells, weights)
-            weights, biases = fit_sparse_svm(rows, targets, costs, cells[pyramid.column_cells])
         return PyramidSvm(pyramid, cells, weights, biases)
 
     # Dealing the pictures out in order of class gives every fold its share of each.
@@ -99,11 +104,30 @@ def fit_pyramid_svm(
     return fit(np.ones(len(grids), bool)), held_out
 
 
-def _reweigh(pyramid: PyramidMap, cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """One step of multiple kernel learning: cells gain weight by how much the SVM leans on them."""
-    energy = np.bincount(pyramid.column_cells, np.square(weights).sum(axis=1)) / cells**2
-    if not energy.all():
-        return cells
-    area = 0.25**pyramid.cell_levels
-    learned = cells * (energy / area) ** SHARPNESS
-    return learned / (learned @ area)
+def _relevance(pyramid: PyramidMap, rows: "csr_array", members: np.ndarray) -> np.ndarray:
+    """How well each cell separates the classes, by analysis of variance. Each level's mean is 1.
+
+    `members` is `(rows, classes)`, and all false for a row that is held out. The SVM's own weights
+    would be a poor guide, as they are large wherever it has memorised noise.
+    """
+    members = members[:, members.any(axis=0)].astype(np.float32)
+    sizes = members.sum(axis=0)
+    count, classes = sizes.sum(), len(sizes)
+    if not 1 < classes < count:
+        return np.ones(len(pyramid.cell_levels))
+    sums = (rows.T @ members).astype(np.float64)
+    squares = type(rows)((rows.data**2, rows.indices, rows.indptr), rows.shape)
+    total, of_classes, of_mean = (
+        np.bincount(pyramid.column_cells, by_column)
+        for by_column in (
+            members.sum(axis=1) @ squares,
+            sums**2 @ (1 / sizes),
+            sums.sum(axis=1) ** 2 / count,
+        )
+    )
+    between = (of_classes - of_mean) / (classes - 1)
+    # The floor is for cells that do not vary at all within the classes.
+    within = np.maximum(total - of_classes, total * 1e-3) / (count - classes)
+    evidence = np.maximum(between / within - 1, 0) + PRIOR_EVIDENCE
+    levels = pyramid.cell_levels
+    return evidence / (np.bincount(levels, evidence) / np.bincount(levels))[levels]

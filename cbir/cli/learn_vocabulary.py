@@ -1,0 +1,39 @@
+"""`cbir learn vocabulary`"""
+
+from pathlib import Path
+
+import click
+
+from cbir.cli.common import json_option, print_json, progress_bar
+from cbir.errors import CbirError
+from cbir.files import printable, replacing
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, metavar="FOLDER...", type=click.Path())
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write, for `cbir index --vocabulary`.",
+)
+@json_option
+def vocabulary(folders: tuple[str, ...], output: Path, as_json: bool) -> None:
+    """Learn the spatial pyramid's visual words from your own pictures."""
+    from cbir.vocabulary_training import learn_vocabulary
+
+    if not output.parent.is_dir():
+        raise CbirError(f"There is no folder {printable(output.parent)}; create it first.")
+    with progress_bar("Reading") as advance:
+        learned = learn_vocabulary(folders, advance)
+    with replacing(output) as file:
+        file.write(learned.vocabulary.to_bytes())
+    words, pictures, patches = len(learned.vocabulary.centres), learned.pictures, learned.patches
+    if as_json:
+        print_json({"path": str(output), "words": words, "pictures": pictures, "patches": patches})
+    else:
+        click.echo(
+            f"Wrote {words} words to {printable(output)}, "
+            f"from {patches:,} patches of {pictures:,} pictures."
+        )

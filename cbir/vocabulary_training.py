@@ -1,0 +1,104 @@
+"""Learn visual words from folders of pictures, in memory that does not grow with their number."""
+
+import logging
+import os
+import random
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.extraction import WORKING_SIDE_PX
+from cbir.features.dense_sift import dense_sift, mirrored
+from cbir.features.vocabulary import PAIRS, Vocabulary
+from cbir.files import PathLike, printable
+from cbir.folders import Walker, is_picture
+from cbir.images import decode
+from cbir.threads import map_in_threads
+
+log = logging.getLogger(__name__)
+
+# About 400 patches for each word to be fitted, which take 50 MB.
+SAMPLED_PATCHES = 100_000
+# That leaves 50 patches from each picture; reading more pictures would mostly add time.
+SAMPLED_PICTURES = 2_000
+# Later rounds of k-means hardly move the words.
+ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class LearnedVocabulary:
+    vocabulary: Vocabulary
+    pictures: int
+    patches: int
+
+
+def learn_vocabulary(
+    folders: Sequence[PathLike], on_progress: Callable[[int, int], None] = lambda done, total: None
+) -> LearnedVocabulary:
+    """Cluster patches from a sample of the pictures. An unreadable one is reported and left out."""
+    paths = _sample_pictures(folders)
+
+    def patches(number: int) -> np.ndarray | None:
+        try:
+            found = dense_sift(decode(os.fsdecode(paths[number]), WORKING_SIDE_PX))
+        except (OSError, UnreadablePictureError) as error:
+            log.warning("Cannot read %s: %s", printable(paths[number]), error)
+            return None
+        order = np.random.default_rng(number).permutation(len(found))
+        return _facing_right(found[order[: SAMPLED_PATCHES // len(paths)]])
+
+    samples = []
+    for done, sample in enumerate(map_in_threads(patches, range(len(paths))), 1):
+        on_progress(done, len(paths))
+        if sample is not None:
+            samples.append(sample)
+    if not samples:
+        raise CbirError("There are no readable pictures to learn from; check the paths.")
+    descriptors = np.concatenate(samples)
+    return LearnedVocabulary(_cluster(descriptors), len(samples), len(descriptors))
+
+
+def _sample_pictures(folders: Sequence[PathLike]) -> list[bytes]:
+    """Up to `SAMPLED_PICTURES` paths, each as likely as any other (reservoir sampling)."""
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise CbirError(f"{printable(folder)} is not a folder; check the path.")
+    roots = list(dict.fromkeys(os.fsencode(os.path.realpath(folder)) for folder in folders))
+    walker, chance = Walker(roots), random.Random(0)
+    paths = (file.path for root in roots for file in walker.files(root))
+    sample: list[bytes] = []
+    for seen, path in enumerate(filter(_may_be_picture, paths)):
+        if seen < SAMPLED_PICTURES:
+            sample.append(path)
+        elif (slot := chance.randint(0, seen)) < SAMPLED_PICTURES:
+            sample[slot] = path
+    return sample
+
+
+def _may_be_picture(path: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return is_picture(path, file)
+    except OSError:
+        return True  # Reading it will report the cause.
+
+
+def _facing_right(descriptors: np.ndarray) -> np.ndarray:
+    """Each patch or its mirror image, whichever brightens rightwards: one word of each pair."""
+    rightwards = np.cos(np.arange(descriptors.shape[1]) * np.pi / 4).astype(np.float32)
+    return np.where((descriptors @ rightwards < 0)[:, None], mirrored(descriptors), descriptors)
+
+
+def _cluster(descriptors: np.ndarray) -> Vocabulary:
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    if len(descriptors) >= PAIRS:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            clusters = KMeans(PAIRS, max_iter=ROUNDS, random_state=0).fit(descriptors)
+        if len(np.unique(clusters.labels_)) == PAIRS:
+            return Vocabulary.with_mirror_images(clusters.cluster_centers_)
+    raise CbirError("The pictures have too little detail to learn words from; add more pictures.")
