@@ -7,7 +7,7 @@ import click
 
 from benchmarks.harness import Bench
 
-SUITES = ("indexing", "retrieval", "queries")
+SUITES = ("indexing", "retrieval", "queries", "features", "classification")
 
 
 @click.command()

@@ -12,8 +12,8 @@ from benchmarks.harness import Bench, Row, cbir
 from cbir.evaluation.metrics import average_precision
 
 TARGETS = {
-    "default": {"corel1k": "0.968", "ukbench": "0.993", "ucmerced": "0.64", "kthtips": "0.83"},
-    "classic": {},
+    "default": {"corel1k": "0.975", "ukbench": "0.993", "ucmerced": "0.68", "kthtips": "0.89"},
+    "classic": {"corel1k": "0.68", "ukbench": "0.98", "ucmerced": "0.42"},
     "fast": {},
 }
 

@@ -13,9 +13,12 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.extraction import Extractor
 from cbir.features.profiles import Profile
 from cbir.files import PathLike, default_collection
+from cbir.labelling import label_contents, require_classes
 from cbir.search.hits import Hit, find_hits
+from cbir.search.options import Options
 from cbir.search.queries import Query, embed_query
 from cbir.store.database import CATALOGUE_FILE
+from cbir.store.labels import Label
 from cbir.store.locations import Failure, State
 from cbir.store.store import Store
 from cbir.threads import map_in_threads
@@ -34,8 +37,10 @@ class Status:
     pictures: int
     missing: int
     failures: list[Failure]
-    #: Each family's weight in a search.
+    #: Each family's weight in a search, the largest first.
     weights: dict[str, float]
+    #: How many pictures have each label.
+    labels: dict[str, int]
     disk_bytes: int
 
 
@@ -81,41 +86,50 @@ class Collection:
             return Extractor(profile.families())
         return Extractor(profile.families(), self.store().catalogue.find)
 
-    def search(
-        self, query: Query | Sequence[Query], k: int = 10, *, threshold: float | None = None
-    ) -> list[Hit]:
+    def search(self, query: Query | Sequence[Query], k: int = 10, **options: Any) -> list[Hit]:
         """The `k` best files, best first. A list of examples is one combined query.
 
-        `threshold` leaves out hits whose `similarity` is lower.
+        The options are the fields of `cbir.Options`.
         """
-        if k < 1:
-            raise CbirError(f"k must be at least 1, not {k}.")
+        chosen = Options(k, **options)
         examples: list[Any] = list(query) if isinstance(query, list | tuple) else [query]
         store = self.store()
         snapshot = store.snapshot()
-        embedding = embed_query(snapshot, store.catalogue, examples)
+        embedding = embed_query(snapshot, store, examples)
         named = isinstance(examples[0], str | os.PathLike)
-        return find_hits(
-            snapshot,
-            store.catalogue.locations,
-            embedding,
-            k=k,
-            threshold=threshold,
-            query_path=os.fsencode(os.path.realpath(examples[0])) if named else None,
-        )
+        query_path = os.fsencode(os.path.realpath(examples[0])) if named else None
+        return find_hits(snapshot, store.catalogue, embedding, chosen, query_path)
 
     def search_each(
-        self, queries: Iterable[Query], k: int = 10, *, threshold: float | None = None
+        self, queries: Iterable[Query], k: int = 10, **options: Any
     ) -> Iterator[list[Hit] | UnreadablePictureError]:
         """Search for each query on all cores. Yields, in order, its hits or its error."""
 
         def search(query: Query) -> list[Hit] | UnreadablePictureError:
             try:
-                return self.search(query, k, threshold=threshold)
+                return self.search(query, k, **options)
             except UnreadablePictureError as error:
                 return error
 
         return map_in_threads(search, queries)
+
+    def learn_weights(
+        self, table: PathLike | None = None, *, from_folders: bool = False, forget: bool = False
+    ) -> dict[str, float]:
+        """Refit the weights and codes from the stored vectors, and return the weights.
+
+        Labels from a table or from the folders replace those given before, and are kept.
+        """
+        store = self.store()
+        with store.writing():
+            if forget:
+                store.catalogue.labels.replace("user", [])
+            elif table is not None or from_folders:
+                labels = label_contents(store, table)
+                require_classes(labels.values())
+                store.catalogue.labels.replace("user", (Label(*item) for item in labels.items()))
+            store.refresh(refit=True)
+        return self.status().weights
 
     def warm_up(self) -> None:
         """Load the index, the network and the kernels now, so that the first search is quick."""
@@ -147,6 +161,9 @@ class Collection:
             pictures=counts[State.PRESENT],
             missing=counts[State.MISSING],
             failures=locations.failures(),
-            weights={part.name: round(weight, 4) for part, weight in weights},
+            weights={
+                part.name: round(weight, 4) for part, weight in sorted(weights, key=lambda w: -w[1])
+            },
+            labels=store.catalogue.labels.counts(),
             disk_bytes=store.disk_bytes(),
         )

@@ -17,8 +17,9 @@ from .run import index
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @collection_option
 @click.option(
-    "--profile", help="default, classic (no download) or fast. A collection keeps its own."
+    "--profile", help="default, classic (no download), fast, or a file from `cbir rank -o`."
 )
+@click.option("--vocabulary", metavar="FILE", help="Visual words from `cbir learn vocabulary`.")
 @click.option("--workers", type=click.IntRange(min=1), help="Threads to use. Default: all cores.")
 @model_option
 @json_option
@@ -26,6 +27,7 @@ def command(
     sources: tuple[str, ...],
     folder: Path | None,
     profile: str | None,
+    vocabulary: str | None,
     workers: int | None,
     as_json: bool,
 ) -> None:
@@ -45,6 +47,7 @@ def command(
             collection,
             sources,
             profile=profile,
+            vocabulary=vocabulary,
             workers=workers,
             on_progress=on_progress,
             on_failure=report,

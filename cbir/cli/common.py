@@ -19,6 +19,12 @@ collection_option = click.option(
     help="The collection's folder. Default: $CBIR_COLLECTION, or your data folder.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+labels_option = click.option(
+    "--labels",
+    type=click.Path(path_type=Path),
+    metavar="CSV",
+    help="Take labels from a table of paths and labels.",
+)
 
 
 def _use_model_folder(context: click.Context, option: click.Parameter, folder: str | None) -> None:

@@ -1,8 +1,37 @@
 """`cbir learn`"""
 
+from pathlib import Path
+
 import click
+
+import cbir
+from cbir.cli.common import collection_option, json_option, labels_option, print_json, print_table
+from cbir.cli.learn_vocabulary import vocabulary
 
 
 @click.group("learn")
 def command() -> None:
     """Fit parts of the engine to your own pictures."""
+
+
+command.add_command(vocabulary)
+
+
+@command.command()
+@collection_option
+@click.option("--folders", is_flag=True, help="Take each picture's folder as its label.")
+@labels_option
+@click.option("--forget", is_flag=True, help="Drop the labels given before, and learn without.")
+@json_option
+def weights(
+    folder: Path | None, folders: bool, labels: Path | None, forget: bool, as_json: bool
+) -> None:
+    """Fit the collection's search weights again. It keeps the labels for later refits."""
+    if folders + forget + (labels is not None) > 1:
+        raise click.UsageError("Choose one of --folders, --labels and --forget.")
+    with cbir.Collection(folder) as collection:
+        learned = collection.learn_weights(labels, from_folders=folders, forget=forget)
+    if as_json:
+        print_json({"weights": learned})
+    else:
+        print_table((f"{weight:.3f}", name) for name, weight in learned.items())

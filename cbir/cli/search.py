@@ -1,6 +1,7 @@
 """`cbir search`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,12 +10,39 @@ from cbir.cli.common import collection_option, json_option, model_option, print_
 from cbir.files import printable
 
 
+def _factors(context: click.Context, option: click.Parameter, texts: list[str]) -> dict[str, float]:
+    try:
+        return {name.strip(): float(factor) for name, factor in (t.split("=") for t in texts)}
+    except ValueError:
+        raise click.BadParameter("write it as NAME=FACTOR, such as colour=2") from None
+
+
+def _names(context: click.Context, option: click.Parameter, text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 @click.command("search")
 @click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
 @collection_option
 @click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Hits to show.")
 @click.option("--each", is_flag=True, help="Search for each picture on its own.")
 @click.option("--threshold", type=click.FloatRange(-1, 1), help="Leave out less similar hits.")
+@click.option(
+    "--weight",
+    "weights",
+    multiple=True,
+    callback=_factors,
+    metavar="NAME=FACTOR",
+    help="Multiply the weight of a kind (colour, texture, layout, meaning) or a family.",
+)
+@click.option(
+    "--features",
+    default="",
+    callback=_names,
+    metavar="A,B",
+    help="Use only these families or kinds.",
+)
+@click.option("--label", help="Only pictures with this label.")
 @click.option(
     "--sheet",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -27,22 +55,22 @@ def command(
     folder: Path | None,
     k: int,
     each: bool,
-    threshold: float | None,
     sheet: Path | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Find the pictures most like QUERY. Several pictures are one combined query."""
     if each and sheet:
         raise click.UsageError("--sheet shows one search, so it cannot go with --each.")
     with cbir.Collection(folder) as collection:
         if not each:
-            hits = collection.search(queries, k, threshold=threshold)
+            hits = collection.search(queries, k, **options)
             if sheet:
                 _save_sheet(collection, hits, sheet)
             _print(queries[0] if len(queries) == 1 else list(queries), hits, as_json)
             return
         unreadable = 0
-        results = collection.search_each(queries, k, threshold=threshold)
+        results = collection.search_each(queries, k, **options)
         for query, result in zip(queries, results, strict=True):
             if not as_json:
                 click.echo(f"{printable(query)}:")

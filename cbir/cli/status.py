@@ -19,7 +19,6 @@ def command(folder: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(status)
         return
-    weights = sorted(status.weights.items(), key=lambda item: -item[1])
     print_table(
         [
             ("Collection", printable(status.collection)),
@@ -28,7 +27,8 @@ def command(folder: Path | None, as_json: bool) -> None:
             ("Pictures", status.pictures),
             ("Missing", status.missing),
             ("On disk", f"{status.disk_bytes / 1e6:.1f} MB"),
-            *(("Weight", f"{weight:.3f}  {name}") for name, weight in weights),
+            *(("Weight", f"{weight:.3f}  {name}") for name, weight in status.weights.items()),
+            *(("Label", f"{count:5}  {printable(name)}") for name, count in status.labels.items()),
             *(("Unreadable", f"{printable(f.path)}: {f.reason}") for f in status.failures),
         ]
     )

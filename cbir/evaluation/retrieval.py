@@ -14,7 +14,7 @@ from cbir.files import PathLike
 from cbir.search.ranking import embeddings_of, nearest, rank
 from cbir.store.generation import fit_generation
 from cbir.store.segments import Segment
-from cbir.store.store import SAMPLE_SIZE, Snapshot
+from cbir.store.store import SAMPLE_SIZE, Snapshot, Store
 from cbir.threads import map_in_threads
 
 # Each query ranks everything, so a larger set is measured on a sample of queries.
@@ -45,22 +45,31 @@ def evaluate_retrieval(
 
     With both, the collection just lends the vectors that it has.
     """
-    collection = collection or Collection()
+    if collection is None:
+        with Collection() as default:
+            return evaluate_retrieval(
+                folder, collection=default, profile=profile, on_progress=on_progress
+            )
     if folder is None:
-        store = collection.store()
-        snapshot = store.snapshot()
-        places = store.catalogue.locations.of(list(range(1, snapshot.last_id + 1)))
-        paths = {content_id: os.fsdecode(found[0].path) for content_id, found in places.items()}
+        labels = folder_names(collection.store())
+        snapshot = collection.store().snapshot()
     else:
         chosen = Profile.load(profile or "default")
         examples = read_folder(folder, chosen, collection, on_progress)
         sample = {part: table[:SAMPLE_SIZE] for part, table in examples.vectors.items()}
         generation = fit_generation(chosen.families(), sample, len(examples.paths))
+        assert generation, "The folder has pictures."
         ids = range(1, len(examples.paths) + 1)
         segment = Segment.build(ids, generation, [generation.embed(examples.vectors)])
-        snapshot, paths = Snapshot(generation, (segment,)), dict(enumerate(examples.paths, 1))
-    labels = {content_id: os.path.dirname(path) for content_id, path in paths.items()}
+        snapshot = Snapshot(generation, (segment,))
+        labels = dict(enumerate(map(os.path.dirname, examples.paths), 1))
     return measure(snapshot, labels, snapshot.generation.weights, on_progress)
+
+
+def folder_names(store: Store) -> dict[int, str]:
+    """The folder of each picture, by content id."""
+    places = store.catalogue.locations.of(list(range(1, store.snapshot().last_id + 1)))
+    return {id_: os.fsdecode(os.path.dirname(found[0].path)) for id_, found in places.items()}
 
 
 def measure(
@@ -68,13 +77,14 @@ def measure(
     labels: dict[int, str],
     weights: np.ndarray,
     on_progress: Progress = lambda done, total: None,
+    most: int = MOST_QUERIES,
 ) -> RetrievalReport:
     """Rank the labelled pictures for each one that shares its label with another."""
     ids = np.array(list(labels), int)
     _, numbers, sizes = np.unique(list(labels.values()), return_inverse=True, return_counts=True)
     classes = np.full(snapshot.last_id + 1, -1)
     classes[ids] = numbers
-    queries = np.random.default_rng(0).permutation(ids[sizes[numbers] > 1])[:MOST_QUERIES]
+    queries = np.random.default_rng(0).permutation(ids[sizes[numbers] > 1])[:most]
     if len(sizes) < 2 or not len(queries):
         raise CbirError("Evaluation needs two or more folders, one of them with several pictures.")
 

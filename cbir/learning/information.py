@@ -52,9 +52,12 @@ def joint_information(similarities: np.ndarray, companions: Companions) -> float
     and count the strangers met on the way. Only ranks enter, so under independence its mean is
     exactly zero, whatever the vector's length.
     """
-    usable = companions.counts > 0
-    if not usable.any():
-        return 0.0
+    bits = pointwise_information(similarities, companions)
+    return float(bits.mean()) if len(bits) else 0.0
+
+
+def pointwise_information(similarities: np.ndarray, companions: Companions) -> np.ndarray:
+    """The terms of `joint_information`: one for each picture that has companions."""
     wanted = (companions.counts + 1) // 2
     ascending = np.sort(np.take_along_axis(similarities, companions.rows, axis=1), axis=1)
     radius = ascending[np.arange(len(wanted)), -np.maximum(wanted, 1)]
@@ -62,7 +65,7 @@ def joint_information(similarities: np.ndarray, companions: Companions) -> float
     # harmonic[n - 1] is the digamma function of n, but for a constant that cancels.
     harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, len(wanted) + 1))])
     nats = harmonic[-2] - harmonic[companions.counts] + harmonic[wanted - 1] - harmonic[met - 1]
-    return float(nats[usable].mean() / np.log(2))
+    return nats[companions.counts > 0] / np.log(2)
 
 
 def greedy_order(
@@ -102,3 +105,12 @@ def balanced_sample(classes: np.ndarray, size: int = SAMPLE_SIZE) -> np.ndarray:
     place[order] = np.arange(len(classes)) - np.searchsorted(numbers[order], numbers[order])
     # Four at a time, since one picture of a class tells nothing.
     return np.sort(np.lexsort((numbers, place // 4))[:size])
+
+
+def sample_labelled(labels: Mapping[Name, str]) -> tuple[list[Name], np.ndarray]:
+    """A balanced, random sample of the keys, and the number of each one's class."""
+    keys = list(labels)
+    order = np.random.default_rng(0).permutation(len(keys))
+    classes = np.unique(list(labels.values()), return_inverse=True)[1]
+    rows = order[balanced_sample(classes[order])]
+    return [keys[row] for row in rows], np.unique(classes[rows], return_inverse=True)[1]

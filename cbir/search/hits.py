@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cbir.search.options import Options
 from cbir.search.ranking import embeddings_of, rank
-from cbir.store.locations import Locations, Place
+from cbir.store.catalogue import Catalogue
+from cbir.store.locations import Place
 from cbir.store.store import Snapshot
 
 # Embeddings are float16, so further digits would be noise.
@@ -36,25 +38,24 @@ class Hit:
 
 def find_hits(
     snapshot: Snapshot,
-    locations: Locations,
+    catalogue: Catalogue,
     query: np.ndarray,
-    *,
-    k: int,
-    threshold: float | None,
+    options: Options,
     query_path: bytes | None,
 ) -> list[Hit]:
     """The best `k` files. Among identical ones, the query's own path comes first."""
-    generation = snapshot.generation
+    generation, k, threshold = snapshot.generation, options.k, options.threshold
+    weights = options.family_weights(generation)
     places: dict[int, list[Place]] = {}
 
     def admit(ids: list[int]) -> dict[int, list[Place]]:
-        places.update(locations.of(ids))
+        places.update(catalogue.locations.of(ids))
         return places
 
-    ranking = rank(snapshot, query, generation.weights, k, admit)
+    ranking = rank(snapshot, query, weights, k, admit, options.allowed_ids(catalogue))
     passing = _rounded(ranking.similarities) >= (-np.inf if threshold is None else threshold)
     rows = np.flatnonzero(passing)[:k]
-    weighted = query * np.repeat(generation.weights, generation.sizes)
+    weighted = query * np.repeat(weights, generation.sizes)
     products = embeddings_of(snapshot, ranking.ids[rows]) * weighted
     bonuses, similarities = ranking.bonuses[rows], ranking.similarities[rows]
     shares = np.column_stack([np.add.reduceat(products, generation.starts, axis=1), bonuses])

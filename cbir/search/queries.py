@@ -15,42 +15,41 @@ from cbir.images import Picture
 from cbir.learning.space import unit_rows
 from cbir.search.hits import Hit
 from cbir.search.ranking import embeddings_of
-from cbir.store.catalogue import Catalogue
 from cbir.store.generation import Generation
-from cbir.store.store import Snapshot
+from cbir.store.store import Snapshot, Store
 
 #: A path, a file or its bytes, an RGB array, or a picture of the collection as a hit or an id.
 Query = str | os.PathLike[str] | bytes | BinaryIO | np.ndarray | Hit | int
 
 
-def extractor_for(generation: Generation, catalogue: Catalogue) -> Extractor:
+def extractor_for(generation: Generation, store: Store) -> Extractor:
     """Makes vectors that this generation can compare."""
-    current = {family.part: family for family in families().values()}
+    current = {family.part: family for family in (*families().values(), *store.families())}
     if outdated := [part.name for part in generation.parts if part not in current]:
         raise CbirError(
             f"The collection's {', '.join(outdated)} vectors were made by another version; "
             "run `cbir index` to make them again."
         )
-    return Extractor([current[part] for part in generation.parts], catalogue.find)
+    return Extractor([current[part] for part in generation.parts], store.catalogue.find)
 
 
-def embed_query(snapshot: Snapshot, catalogue: Catalogue, examples: Sequence[Query]) -> np.ndarray:
+def embed_query(snapshot: Snapshot, store: Store, examples: Sequence[Query]) -> np.ndarray:
     """One embedding that points, in each family, between those of the examples."""
     if not examples:
         raise CbirError("A search needs at least one picture.")
-    total = sum(_embed(snapshot, catalogue, example) for example in examples)
-    pieces = np.split(np.asarray(total), snapshot.generation.starts[1:], axis=1)
+    total = sum(_embed(snapshot, store, example) for example in examples)
+    pieces = snapshot.generation.pieces(np.asarray(total))
     return np.hstack([unit_rows(piece) for piece in pieces])[0]
 
 
-def _embed(snapshot: Snapshot, catalogue: Catalogue, example: Query) -> np.ndarray:
+def _embed(snapshot: Snapshot, store: Store, example: Query) -> np.ndarray:
     if isinstance(example, Hit):
         example = example.id
     if isinstance(example, int):
-        if not 1 <= example <= snapshot.last_id or not catalogue.locations.of([example]):
+        if not 1 <= example <= snapshot.last_id or not store.catalogue.locations.of([example]):
             raise CbirError(f"The collection has no picture number {example}.")
         return embeddings_of(snapshot, np.array([example]))
-    extractor = extractor_for(snapshot.generation, catalogue)
+    extractor = extractor_for(snapshot.generation, store)
     return snapshot.generation.embed(extractor.stack([_describe(extractor, example)]))
 
 

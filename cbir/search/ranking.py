@@ -11,6 +11,8 @@ from cbir.search.neighbours import POOL_SIZE, neighbour_bonus
 from cbir.store.store import Snapshot
 
 SHORTLIST_SIZE = 1000
+# A filter that passes up to this many shortlists of pictures is quicker to search exactly.
+FEW = 4
 ROWS_PER_STEP = 4096
 
 #: Given content ids, says which of them may be hits.
@@ -29,11 +31,19 @@ class Ranking:
 
 
 def rank(
-    snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, count: int, admit: Admit
+    snapshot: Snapshot,
+    query: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    admit: Admit,
+    among: np.ndarray | None = None,
 ) -> Ranking:
-    """At least the best `count` admitted pictures, or as many as there are."""
+    """At least the best `count` admitted pictures, or as many as there are.
+
+    `among` narrows the search to some ids, given in ascending order.
+    """
     column_weights = np.repeat(weights, snapshot.generation.sizes)
-    ids, similarities = nearest(snapshot, query, weights, max(count, POOL_SIZE), admit)
+    ids, similarities = nearest(snapshot, query, weights, max(count, POOL_SIZE), admit, among)
     bonuses = np.zeros_like(similarities)
     pool = np.vstack([query, embeddings_of(snapshot, ids[:POOL_SIZE])]) * np.sqrt(column_weights)
     bonuses[:POOL_SIZE] = neighbour_bonus(pool @ pool.T)
@@ -42,13 +52,27 @@ def rank(
 
 
 def nearest(
-    snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, count: int, admit: Admit
+    snapshot: Snapshot,
+    query: np.ndarray,
+    weights: np.ndarray,
+    count: int,
+    admit: Admit,
+    among: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ids and plain similarities of the `count` most similar admitted pictures, best first."""
     weighted = query * np.repeat(weights, snapshot.generation.sizes)
     size = max(SHORTLIST_SIZE, 2 * count)
     while True:
-        ids = shortlist(snapshot, query, weights, size)
+        is_whole = size >= snapshot.last_id or (among is not None and len(among) <= FEW * size)
+        if is_whole:
+            ids = (
+                np.arange(1, snapshot.last_id + 1)
+                if among is None
+                else among[among <= snapshot.last_id]
+            )
+        else:
+            ids = shortlist(snapshot, query, weights, size)
+            ids = ids if among is None else np.intersect1d(ids, among, assume_unique=True)
         steps = np.split(ids, range(ROWS_PER_STEP, len(ids), ROWS_PER_STEP))
         similarities = np.concatenate([embeddings_of(snapshot, step) @ weighted for step in steps])
         order = np.argsort(-similarities, kind="stable")
@@ -59,15 +83,13 @@ def nearest(
             kept += [row for row, found in zip(rows, candidates, strict=True) if found in admitted]
             if len(kept) >= count:
                 break
-        if len(kept) >= count or size >= snapshot.last_id:
+        if len(kept) >= count or is_whole:
             return ids[kept[:count]], similarities[kept[:count]]
         size *= 4
 
 
 def shortlist(snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     """The ids of the `size` codes nearest to the query's, in ascending order."""
-    if size >= snapshot.last_id:
-        return np.arange(1, snapshot.last_id + 1)
     generation = snapshot.generation
     code = generation.codes(generation.blocks(query[None]), weights)
     distances, ids = [], []

@@ -3,9 +3,8 @@
 import io
 import json
 import uuid
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,12 +13,11 @@ from cbir.features.recipe import Part, Vectors
 from cbir.features.registry import Family, families
 from cbir.learning.hashing import allot, encode, fit_hash
 from cbir.learning.space import Space, fit_space
+from cbir.learning.weights import UNLABELLED_SAMPLE, labelled_weights, unlabelled_weights
 from cbir.threads import map_in_threads
 
 CODE_BYTES = 64
 HANDMADE_BLOCK_BITS = 128
-# Each kind's weight, shared equally among its families.
-KIND_WEIGHTS = {"meaning": 0.8, "colour": 0.12, "texture": 0.06, "layout": 0.02}
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,17 @@ class Generation:
         tables = (families()[part.name].table(vectors[part]) for part in self.parts)
         return np.hstack([f.space.embed(t) for f, t in zip(self.families, tables, strict=True)])
 
+    def pieces(self, embeddings: np.ndarray) -> list[np.ndarray]:
+        """Each family's columns."""
+        return np.split(embeddings, self.starts[1:], axis=1)
+
+    def taught(self, vectors: Vectors, classes: np.ndarray) -> "Generation":
+        """With weights that tell these pictures' classes apart better."""
+        pieces, kinds = self.pieces(self.embed(vectors)), [f.kind for f in self.families]
+        return replace(self, weights=labelled_weights(pieces, kinds, classes, self.weights))
+
     def blocks(self, embeddings: np.ndarray) -> np.ndarray:
-        pieces = zip(np.split(embeddings, self.starts[1:], axis=1), self.families, strict=True)
+        pieces = zip(self.pieces(embeddings), self.families, strict=True)
         return np.hstack([encode(piece, family.projection) for piece, family in pieces])
 
     def codes(self, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -113,7 +120,7 @@ class Generation:
         return cls(families, arrays["weights"], header["fitted_count"], header["name"])
 
 
-def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> Generation:
+def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> Generation | None:
     """Fit to a sample of a collection of `count` pictures. A family with no vectors is left out."""
 
     def fit(family: Family) -> FittedFamily | None:
@@ -127,6 +134,10 @@ def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> G
 
     largest_first = sorted(families, key=lambda family: -family.size)
     fitted = tuple(filter(None, map_in_threads(fit, largest_first)))
-    members = Counter(family.kind for family in fitted)
-    weights = np.array([KIND_WEIGHTS[f.kind] / members[f.kind] for f in fitted], np.float32)
-    return Generation(fitted, weights / weights.sum(), count)
+    if not fitted:
+        return None
+    unweighted = Generation(fitted, np.ones(len(fitted), np.float32), count)
+    pieces = unweighted.pieces(
+        unweighted.embed({p: t[:UNLABELLED_SAMPLE] for p, t in sample.items()})
+    )
+    return replace(unweighted, weights=unlabelled_weights(pieces, [f.kind for f in fitted]))

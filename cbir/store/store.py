@@ -12,6 +12,7 @@ from pathlib import Path
 from cbir.errors import CbirError
 from cbir.features.profiles import Profile
 from cbir.features.registry import Family
+from cbir.learning.information import sample_labelled
 from cbir.store.catalogue import Catalogue, put_setting
 from cbir.store.database import CATALOGUE_FILE
 from cbir.store.generation import Generation, fit_generation
@@ -104,10 +105,11 @@ class Store:
         finally:
             lock.release()
 
-    def refresh(self) -> None:
+    def refresh(self, *, refit: bool = False) -> None:
         """Refit if that is due, and bring the segment files up to date. For the writer only."""
         generation = self.catalogue.generation()
-        refitted = self._fit() if generation is None or self._is_outdated(generation) else None
+        refit = refit or generation is None or self._is_outdated(generation)
+        refitted = self._fit() if refit else None
         if generation := refitted or generation:
             self._segments.write_all(generation)
             if refitted:
@@ -160,4 +162,7 @@ class Store:
         sample_ids = self.catalogue.sample_ids(SAMPLE_SIZE)
         sample = self.catalogue.vectors(sample_ids, [family.part for family in families])
         generation = fit_generation(families, sample, self.catalogue.content_count())
-        return generation if generation.families else None
+        if generation and (labels := self.catalogue.labels.of_origin("user")):
+            ids, classes = sample_labelled(labels)
+            return generation.taught(self.catalogue.vectors(ids, generation.parts), classes)
+        return generation

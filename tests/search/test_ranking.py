@@ -69,11 +69,10 @@ def test_nothing_outranks_the_query(snapshot, content_id):
 
 
 def test_neighbours_improve_the_order(snapshot, monkeypatch):
-    monkeypatch.setattr("cbir.evaluation.retrieval.MOST_QUERIES", 40)
     labels = {content_id: str(content_id % GROUPS) for content_id in EVERYTHING}
-    refined = measure(snapshot, labels, snapshot.generation.weights)
+    refined = measure(snapshot, labels, snapshot.generation.weights, most=40)
     monkeypatch.setattr("cbir.search.neighbours.STRENGTH", 0)
-    plain = measure(snapshot, labels, snapshot.generation.weights)
+    plain = measure(snapshot, labels, snapshot.generation.weights, most=40)
     assert refined.mean_average_precision > plain.mean_average_precision + 0.05
 
 

@@ -1,0 +1,79 @@
+"""What mutual information buys: weights and a selected set. And what the families cost."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from benchmarks import pictures
+from benchmarks.harness import Bench, Row, cbir
+from benchmarks.retrieval import TARGETS
+from cbir import Collection, Options, families
+from cbir.evaluation.retrieval import folder_names, measure
+from cbir.extraction import WORKING_SIDE_PX
+from cbir.images import decode
+from cbir.threads import worker_pool
+
+SELECTION_SETS = ("corel1k", "ucmerced", "scene15/train", "scene-tree/train")
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    for profile in ("default", "classic"):
+        learned, equal = np.mean(
+            [_learned_and_equal(bench, n, profile) for n in TARGETS["default"]], 0
+        )
+        yield Row(
+            f"Mean mAP, `{profile}`: learned / equal weights",
+            f"{learned:.3f} / {equal:.3f}",
+            "learned is higher",
+        )
+    yield from _recall_under_other_weights(bench)
+    for name in SELECTION_SETS:
+        sets = cbir("rank", bench.data / name, "--profile", "classic").lines()[0]["sets"]
+        errors = " / ".join(f"{100 * found['classifier_error']:.1f}" for found in sets.values())
+        yield Row(
+            f"Error in %, {name}: all / selected / random", errors, "within 1 of all; beats random"
+        )
+    yield Row("Colour, texture and edge families, one core", _handmade_ms(bench), "10 ms")
+
+
+def _learned_and_equal(bench: Bench, name: str, profile: str) -> list[float]:
+    with Collection(bench.indexed(bench.data / name, profile)[0]) as collection:
+        snapshot, labels = collection.store().snapshot(), folder_names(collection.store())
+        learned = snapshot.generation.weights
+        equal = np.full_like(learned, 1 / len(learned))
+        return [measure(snapshot, labels, w).mean_average_precision for w in (learned, equal)]
+
+
+def _recall_under_other_weights(bench: Bench) -> Iterator[Row]:
+    with Collection(bench.indexed(pictures.small(bench, 10_000))[0]) as collection:
+        snapshot, labels = collection.store().snapshot(), folder_names(collection.store())
+        generation = snapshot.generation
+        kinds = sorted({family.kind for family in generation.families})
+        choices: dict[str, list[dict[str, Any]]] = {
+            "each family or kind alone": [
+                {"features": [name]} for name in (*kinds, *(part.name for part in generation.parts))
+            ],
+            "each kind times 0, 2 or 10": [
+                {"weights": {kind: factor}} for kind in kinds for factor in (0, 2, 10)
+            ],
+        }
+        for what, options in choices.items():
+            weights = [Options(**chosen).family_weights(generation) for chosen in options]
+            lowest = min(
+                measure(snapshot, labels, w, most=50).shortlist_recall_at_10 for w in weights
+            )
+            yield Row(f"Lowest recall@10 among 10,000, {what}", f"{lowest:.3f}", "0.95")
+
+
+def _handmade_ms(bench: Bench) -> str:
+    handmade = [family for family in families().values() if family.kind in ("colour", "texture")]
+    times = []
+    with worker_pool(1):
+        for path in pictures.jpegs(bench.data / "corel1k")[::5]:
+            picture, started = decode(path, WORKING_SIDE_PX), time.perf_counter()
+            for family in handmade:
+                family.extract(picture)
+            times.append(time.perf_counter() - started)
+    return f"{1000 * np.median(times):.1f} ms"

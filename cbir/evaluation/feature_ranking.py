@@ -1,0 +1,165 @@
+"""Rank features by mutual information, select a set, and validate both as the thesis does."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cbir.collection import Collection
+from cbir.errors import CbirError
+from cbir.evaluation.validation import Validation, folds, validate
+from cbir.examples import Progress, read_folder
+from cbir.features.profiles import Profile
+from cbir.features.recipe import Vectors
+from cbir.features.registry import Family
+from cbir.files import PathLike, replacing
+from cbir.labelling import label_contents, label_paths, require_classes
+from cbir.learning.information import (
+    Companions,
+    dimension_information,
+    joint_information,
+    sample_labelled,
+    similarity_matrix,
+)
+from cbir.learning.selection import by_family, select
+from cbir.learning.space import fit_space
+from cbir.threads import map_in_threads
+
+LISTED_DIMENSIONS = 20
+
+
+@dataclass(frozen=True)
+class RankedFamily:
+    name: str
+    kind: str
+    bits: float
+    validation: Validation
+
+
+@dataclass(frozen=True)
+class RankedDimension:
+    family: str
+    dimension: int
+    bits: float
+
+
+@dataclass(frozen=True)
+class FeatureRanking:
+    pictures: int
+    classes: int
+    #: The entropy of the labels: the most that any feature could tell.
+    label_bits: float
+    #: The most telling first, as are the dimensions.
+    families: list[RankedFamily]
+    dimensions: list[RankedDimension]
+    #: `all` dimensions, the `selected` ones, and as many at `random`.
+    sets: dict[str, Validation]
+    #: The selection.
+    profile: Profile
+
+    def save_profile(self, path: PathLike) -> None:
+        """Write the selection for `cbir index --profile`."""
+        with replacing(Path(path)) as file:
+            named = replace(self.profile, name=Path(path).stem)
+            file.write(json.dumps(named.to_dict()).encode() + b"\n")
+
+
+def rank_features(
+    folder: PathLike | None = None,
+    *,
+    collection: Collection | None = None,
+    labels: PathLike | None = None,
+    profile: PathLike | None = None,
+    on_progress: Progress = lambda done, total: None,
+) -> FeatureRanking:
+    """Rank on a folder or, without one, a collection. Labels come from a table, or the folders.
+
+    A collection that was given labels with `learn_weights` uses those before its folders.
+    """
+    collection = collection or Collection()
+    if folder is not None:
+        chosen = Profile.load(profile or "default")
+        examples = read_folder(folder, chosen, collection, on_progress)
+        by_path = label_paths(examples.paths, labels)
+        given = {row: by_path[path] for row, path in enumerate(examples.paths) if path in by_path}
+    else:
+        store = collection.store()
+        chosen = store.profile
+        if profile:
+            chosen = replace(Profile.load(profile), vocabulary=chosen.vocabulary)
+        kept = store.catalogue.labels.of_origin("user") if labels is None else None
+        given = kept or label_contents(store, labels)
+    require_classes(given.values())
+    keys, classes = sample_labelled(given)
+    families = chosen.families()
+    if folder is not None:
+        vectors: Vectors = {part: table[keys] for part, table in examples.vectors.items()}
+    else:
+        vectors = store.catalogue.vectors(keys, [family.part for family in families])
+    if lacking := [part.name for part, table in vectors.items() if np.isnan(table).any()]:
+        raise CbirError(f"Some pictures have no {lacking[0]} vector; run `cbir index` to add it.")
+    return _rank(families, vectors, classes, chosen.vocabulary)
+
+
+def _rank(
+    families: Sequence[Family], vectors: Vectors, classes: np.ndarray, vocabulary: bytes | None
+) -> FeatureRanking:
+    named = {family.name: family for family in families}
+    tables = {family.name: family.table(vectors[family.part]) for family in families}
+
+    def embed(name: str, columns: list[int] | None = None) -> np.ndarray:
+        return fit_space(tables[name], named[name].values, columns).embed(tables[name])
+
+    embedded = dict(zip(tables, map_in_threads(embed, tables), strict=True))
+    splits = folds(classes)
+
+    def select_on(rows: np.ndarray) -> dict[str, list[int]]:
+        similarities = {name: similarity_matrix(own[rows]) for name, own in embedded.items()}
+        return select({n: table[rows] for n, table in tables.items()}, similarities, classes[rows])
+
+    def validate_sets(selections: Sequence[Mapping[str, list[int]]]) -> Validation:
+        joined = map_in_threads(
+            lambda s: np.hstack([embed(*item) for item in s.items()]), selections
+        )
+        return validate(list(joined), splits, classes, sum(map(len, selections[0].values())))
+
+    # The selection is made afresh within each fold, so its error is on pictures that it never saw.
+    training = [np.flatnonzero(~held_out) for held_out in splits]
+    selected, *fold_selections = map_in_threads(select_on, [np.arange(len(classes)), *training])
+    total = sum(table.shape[1] for table in tables.values())
+    random, size = np.random.default_rng(0), sum(map(len, selected.values()))
+    at_random = [by_family(tables, random.permutation(total)[:size].tolist()) for _ in splits]
+    everything = np.hstack(list(embedded.values()))
+    sets = {
+        "all": validate([everything] * len(splits), splits, classes, total),
+        "selected": validate_sets(fold_selections),
+        "random": validate_sets(at_random),
+    }
+
+    companions = Companions.of_classes(classes)
+    ranked = [
+        RankedFamily(
+            name,
+            named[name].kind,
+            joint_information(similarity_matrix(own), companions),
+            validate([own] * len(splits), splits, classes, tables[name].shape[1]),
+        )
+        for name, own in embedded.items()
+    ]
+    dimensions = [
+        RankedDimension(name, dimension, bits)
+        for name, table in tables.items()
+        for dimension, bits in enumerate(dimension_information(table, classes).tolist())
+    ]
+    shares = np.bincount(classes) / len(classes)
+    return FeatureRanking(
+        pictures=len(classes),
+        classes=len(shares),
+        label_bits=float(-(shares * np.log2(shares)).sum()),
+        families=sorted(ranked, key=lambda family: -family.bits),
+        dimensions=sorted(dimensions, key=lambda found: -found.bits)[:LISTED_DIMENSIONS],
+        sets=sets,
+        profile=Profile("selected", dict(selected), vocabulary),
+    )

@@ -1,0 +1,48 @@
+"""Two checks of a feature set that owe nothing to mutual information."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.learning.space import unit_rows
+
+FOLDS = 5
+# Mild, for rows of length one.
+RIDGE = 0.3
+
+
+@dataclass(frozen=True)
+class Validation:
+    dimensions: int
+    #: Of a ridge classifier, cross-validated.
+    classifier_error: float
+    #: The mean distance between classes over the mean distance within them.
+    distance_ratio: float
+
+
+def folds(classes: np.ndarray) -> list[np.ndarray]:
+    """Masks of the rows to hold out. Each class is dealt evenly among them."""
+    dealt = np.empty(len(classes), int)
+    dealt[np.argsort(classes, kind="stable")] = np.arange(len(classes)) % FOLDS
+    return [dealt == fold for fold in range(min(FOLDS, len(classes)))]
+
+
+def validate(
+    embedded: Sequence[np.ndarray], splits: Sequence[np.ndarray], classes: np.ndarray, size: int
+) -> Validation:
+    """Each split has its own `(pictures, columns)` features, of `size` raw dimensions."""
+    targets = np.eye(classes.max() + 1, dtype=np.float32)[classes]
+    wrong = np.zeros(len(classes), bool)
+    distances = np.zeros((len(classes), len(classes)), np.float32)
+    for features, held_out in zip(embedded, splits, strict=True):
+        rows = unit_rows(features)
+        known = np.column_stack([rows, np.ones(len(rows), np.float32)])
+        taught = known[~held_out]
+        scatter = taught.T @ taught + RIDGE * np.eye(known.shape[1], dtype=np.float32)
+        weights = np.linalg.solve(scatter, taught.T @ targets[~held_out])
+        wrong[held_out] = (known[held_out] @ weights).argmax(axis=1) != classes[held_out]
+        distances[held_out] = np.sqrt(np.maximum(2 - 2 * rows[held_out] @ rows.T, 0))
+    same = classes[:, None] == classes
+    within = distances[same & ~np.eye(len(classes), dtype=bool)].mean()
+    return Validation(size, float(wrong.mean()), float(distances[~same].mean() / max(within, 1e-6)))

@@ -1,0 +1,65 @@
+"""What a user can ask of one search, besides the query."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.store.catalogue import Catalogue
+from cbir.store.generation import Generation
+
+
+@dataclass(frozen=True)
+class Options:
+    k: int = 10
+    #: Leaves out hits whose `similarity` is lower.
+    threshold: float | None = None
+    #: Factors on the learned weights, by the name of a family or a kind.
+    weights: Mapping[str, float] = field(default_factory=dict)
+    #: Use only these families or kinds.
+    features: Sequence[str] = ()
+    #: Only pictures with this label, at any level of theirs.
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.k < 1:
+            raise CbirError(f"k must be at least 1, not {self.k}.")
+        for name, factor in self.weights.items():
+            if not 0 <= factor < math.inf:
+                raise CbirError(f"The weight of {name} must be zero or more, not {factor}.")
+
+    def family_weights(self, generation: Generation) -> np.ndarray:
+        """One for each family, summing to one."""
+        if not self.weights and not self.features:
+            return generation.weights
+        weights = generation.weights.astype(float)
+        if self.features:
+            names = [self.features] if isinstance(self.features, str) else self.features
+            weights *= np.any([_members(generation, name) for name in names], axis=0)
+        for name, factor in self.weights.items():
+            weights[_members(generation, name)] *= factor
+        if not 0 < weights.sum() < math.inf:
+            raise CbirError("Those weights leave nothing to search by; raise one above zero.")
+        return (weights / weights.sum()).astype(np.float32)
+
+    def allowed_ids(self, catalogue: Catalogue) -> np.ndarray | None:
+        """The content ids that pass the filters, ascending. None if there is no filter."""
+        if self.label is None:
+            return None
+        known = catalogue.labels.counts()
+        wanted = f"/{self.label.strip('/').casefold()}/"
+        matching = [label for label in known if wanted in f"/{label.casefold()}/"]
+        if not matching:
+            remedy = "`cbir status` lists the labels" if known else "run `cbir classify` first"
+            raise CbirError(f"No picture has the label {self.label!r}; {remedy}.")
+        return np.array(catalogue.labels.content_ids(matching))
+
+
+def _members(generation: Generation, name: str) -> np.ndarray:
+    members = np.array([name in (f.part.name, f.kind) for f in generation.families])
+    if not members.any():
+        known = sorted({f.kind for f in generation.families}) + [p.name for p in generation.parts]
+        raise CbirError(f"The collection has no feature {name!r}; choose from {', '.join(known)}.")
+    return members
