@@ -93,6 +93,7 @@ def _facing_right(descriptors: np.ndarray) -> np.ndarray:
 
 
 def _cluster(descriptors: np.ndarray) -> Vocabulary:
+    from scipy.cluster.hierarchy import leaves_list, linkage
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
@@ -100,5 +101,7 @@ def _cluster(descriptors: np.ndarray) -> Vocabulary:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             clusters = KMeans(PAIRS, max_iter=ROUNDS, random_state=0).fit(descriptors)
         if len(np.unique(clusters.labels_)) == PAIRS:
-            return Vocabulary.with_mirror_images(clusters.cluster_centers_)
+            centres = clusters.cluster_centers_
+            alike_together = leaves_list(linkage(centres, "ward", optimal_ordering=True))
+            return Vocabulary.with_mirror_images(centres[alike_together])
     raise CbirError("The pictures have too little detail to learn words from; add more pictures.")

@@ -14,7 +14,7 @@ from cbir.images.picture import Picture
 from cbir.learning.pyramid_map import BATCH, cell_counts
 
 #: Change it with the descriptors, or with data/vocabulary.npz.
-VERSION = "2"
+VERSION = "3"
 # For their number of columns, bands told scenes apart better than 2 x 2 cells did.
 BANDS = 3
 

@@ -18,7 +18,7 @@ LARGEST_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Vocabulary:
-    #: `(WORDS, DESCRIPTOR_SIZE)` float32
+    #: `(WORDS, DESCRIPTOR_SIZE)` float32. Pairs with close numbers are alike.
     centres: np.ndarray
 
     @classmethod

@@ -2,7 +2,7 @@
 
 A grid is a square of word numbers, row by row. Word `2k + 1` is the mirror image of word `2k`,
 and counts as that word at the mirrored place. So a picture and its mirror image have the same
-counts, which is worth three points of accuracy on scenes.
+counts, which classifies scenes better. Pairs with close numbers are alike.
 """
 
 import math
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 BATCH = 32
 # Square roots of counts keep a word that fills a wall or the sky from outweighing the others.
 POWER = 0.5
+# Runs of this many pairs are also counted as one, so that similar words match in part.
+GROUP = 8
 
 
 def cell_counts(grids: np.ndarray, pairs: int, rows: int, columns: int) -> np.ndarray:
@@ -48,6 +50,11 @@ class PyramidMap:
     pairs: int
     levels: int
 
+    @property
+    def _bins(self) -> int:
+        """The length of one cell's histogram: the pairs, then their groups."""
+        return self.pairs + math.ceil(self.pairs / GROUP)
+
     def _steps(self, level: int) -> int:
         # A cell also receives words from its mirror image.
         most = min(2 * math.ceil(math.isqrt(self.size) / 2**level) ** 2, self.size)
@@ -61,7 +68,7 @@ class PyramidMap:
     @cached_property
     def column_cells(self) -> np.ndarray:
         """The cell that each column belongs to."""
-        widths = [self.pairs * self._steps(level) for level in self.cell_levels]
+        widths = [self._bins * self._steps(level) for level in self.cell_levels]
         return np.repeat(np.arange(len(widths)), widths)
 
     def standard_weights(self) -> np.ndarray:
@@ -80,7 +87,9 @@ class PyramidMap:
 
         blocks = []
         for level in range(self.levels):
-            counts = cell_counts(grids, self.pairs, 2**level, 2**level).ravel()
+            counts = cell_counts(grids, self.pairs, 2**level, 2**level)
+            groups = np.add.reduceat(counts, np.arange(0, self.pairs, GROUP), axis=2)
+            counts = np.concatenate([counts, groups], axis=2).ravel()
             steps = self._steps(level)
             ends = 2 ** np.arange(steps)
             slots = np.flatnonzero(counts > 0)
@@ -90,7 +99,7 @@ class PyramidMap:
             low, high = (ends // 2) ** POWER, ends**POWER
             filled = np.minimum(counts[slots] ** POWER, high[step]) - low[step]
             values = filled / np.sqrt((high - low) * self.size)[step]
-            width = 4**level * self.pairs
+            width = 4**level * self._bins
             starts = np.searchsorted(slots, np.arange(len(grids) + 1) * width).astype(np.int32)
             columns = (slots % width * steps + step).astype(np.int32)
             shape = len(grids), width * steps

@@ -75,7 +75,7 @@ def test_histograms_count_the_whole_and_each_band():
 
 def test_the_version_changes_with_the_shipped_vocabulary():
     """Stored grids mean nothing with other words: raise `VERSION`, then record both here."""
-    assert (pyramid.VERSION, hashlib.sha256(SHIPPED).hexdigest()[:16]) == ("2", "9356e8f1b069dff8")
+    assert (pyramid.VERSION, hashlib.sha256(SHIPPED).hexdigest()[:16]) == ("3", "60da5d059c513125")
 
 
 def test_another_vocabulary_gives_other_words_under_another_version(picture):

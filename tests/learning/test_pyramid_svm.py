@@ -26,7 +26,8 @@ def slow_kernel(first, second):
         for own, grid in zip(counts, (first, second), strict=True):
             for (y, x), word in np.ndenumerate(grid.reshape(8, 8)):
                 own[y // side, (7 - x if word % 2 else x) // side, word // 2] += 1
-        total += weight * np.sqrt(counts.min(axis=0)).sum() / 64
+        for histogram in (counts, counts[..., :8].sum(axis=3), counts[..., 8:].sum(axis=3)):
+            total += weight * np.sqrt(histogram.min(axis=0)).sum() / 64
     return total
 
 
