@@ -50,13 +50,16 @@ def _pyramids(bench: Bench) -> Iterator[Row]:
 
 def _coarse_classes(bench: Bench) -> Iterator[Row]:
     train, test = _split(bench, "scene-tree")
-    right = []
+    scores = {}
     for left_out in train.classes()[0]:
         rest = train.only([row for row, label in enumerate(train.labels) if label != left_out])
         guesses = zip(_guesses(fit_model(rest, DEFAULT).model, test), test.labels, strict=True)
         top = left_out.split("/")[0]
-        right += [guess.split("/")[0] == top for guess, label in guesses if label == left_out]
-    yield Row("Indoor or outdoor, each scene-tree class left out", f"{np.mean(right):.3f}", "0.95")
+        right = [guess.split("/")[0] == top for guess, label in guesses if label == left_out]
+        scores[left_out] = float(np.mean(right))
+    mean, worst = np.mean(list(scores.values())), min(scores, key=scores.__getitem__)
+    yield Row("Indoor or outdoor, each scene-tree class left out in turn", f"{mean:.3f}", "0.95")
+    yield Row(f"The worst of those, {worst}", f"{scores[worst]:.3f}")
 
     train, test = (
         replace(half, labels=[label.rpartition("/")[0] for label in half.labels])

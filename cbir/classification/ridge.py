@@ -1,5 +1,6 @@
 """Kernel ridge regression as a classifier: one solve, which also gives leave-one-out scores."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from cbir.learning.information import balanced_sample
 # Pictures are compared with at most this many examples, so training is linear beyond it.
 MOST_LANDMARKS = 2000
 # Cross-validated accuracy on scenes is flat around these two, for networks and hand-made families.
-GAMMA = 2.0
+GAMMA = 1.0
 PENALTY = 0.3
 # Keeps the landmarks' kernel invertible when two of them are alike.
 JITTER = 1e-4
@@ -62,8 +63,11 @@ def fit_ridge(
 
 
 def _kernel(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """Gaussian, as the rows have length one. Any shorter row still gives a valid kernel."""
-    return np.exp(GAMMA * (rows @ landmarks.T - 1))
+    """The Gaussian kernel of unit rows, less its constant term.
+
+    With that term, a picture unlike every example would go to the largest or most varied class.
+    """
+    return (np.exp(GAMMA * (rows @ landmarks.T)) - 1) / math.expm1(GAMMA)
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
