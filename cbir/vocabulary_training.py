@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 SAMPLED_PATCHES = 100_000
 # That leaves 50 patches from each picture; reading more pictures would mostly add time.
 SAMPLED_PICTURES = 2_000
-# Later rounds of k-means hardly move the words.
+# Bounds the time of k-means. Words need not have converged to be useful.
 ROUNDS = 30
 
 

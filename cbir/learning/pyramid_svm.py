@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 FOLDS = 5
-# Cross-validated accuracy on scenes was level from 1.5 to 20, and a lower cost converges sooner.
+# Cross-validated accuracy on scenes fell below about 2, and a higher cost converges more slowly.
 COST = 4.0
 # Added to each cell's F ratio less one, so that weak evidence leaves the cells equal.
 PRIOR_EVIDENCE = 0.5
