@@ -41,6 +41,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = os.fspath(path)  # The user has never heard of the draft.
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

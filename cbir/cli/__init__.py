@@ -20,7 +20,10 @@ COMMANDS = {
     "rank": ("cbir.cli.rank", "Rank features by what they tell about labelled pictures."),
     "train": ("cbir.cli.train", "Teach categories from folders of examples."),
     "classify": ("cbir.cli.classify", "Label pictures, or a whole collection, with a model."),
-    "learn": ("cbir.cli.learn", "Fit search weights or a vocabulary to your own pictures."),
+    "duplicates": ("cbir.cli.duplicates", "List the groups of copies in a collection."),
+    "match": ("cbir.cli.match", "Find the geometry between two pictures."),
+    "flight": ("cbir.cli.flight", "Match the frames of an aerial flight, for COLMAP."),
+    "learn": ("cbir.cli.learn", "Fit search weights, a vocabulary or a hash to your own pictures."),
     "evaluate": ("cbir.cli.evaluate", "Measure quality on pictures whose truth is known."),
 }
 INTERRUPTED = 130

@@ -1,14 +1,12 @@
 """A confusion matrix as a picture."""
 
-import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cbir.errors import CbirError
+from cbir.evaluation.charts import save_figure
 from cbir.evaluation.classification import ClassificationReport
-from cbir.files import PathLike, printable, replacing
+from cbir.files import PathLike
 
 CELL_INCHES = 0.4
 # More classes than this share the same space, in smaller type and without the counts.
@@ -25,9 +23,6 @@ def plot_confusion(report: ClassificationReport, path: PathLike) -> None:
     shrink = min(MOST_FULL_CELLS / len(counts), 1)
     side = max(CELL_INCHES * shrink * len(counts), 2.5)
     figure = Figure((side, side))
-    file_format = Path(path).suffix[1:].lower() or "png"
-    if file_format not in figure.canvas.get_supported_filetypes():
-        raise CbirError(f"Cannot draw {printable(path)}; end its name in .png, .svg or .pdf.")
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     names = [n if len(n) <= LONGEST_LABEL else f"…{n[-LONGEST_LABEL:]}" for n in report.labels]
@@ -41,6 +36,4 @@ def plot_confusion(report: ClassificationReport, path: PathLike) -> None:
         axes.text(column, row, counts[row, column], color=colour, ha="center", va="center", size=9)
     title = f"Accuracy {report.accuracy:.1%} on {report.pictures:,} pictures"
     axes.set(title=title, xlabel="Label given", ylabel="Folder")
-    with warnings.catch_warnings(), replacing(Path(path)) as file:
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(file, format=file_format, dpi=120, bbox_inches="tight")
+    save_figure(figure, path)

@@ -1,0 +1,1 @@
+"""Keypoints, local descriptors, and the geometry between two pictures."""
