@@ -13,17 +13,26 @@ if TYPE_CHECKING:
     from cbir.evaluation.classification import evaluate_classification
     from cbir.evaluation.confusion_chart import plot_confusion
     from cbir.evaluation.feature_ranking import rank_features
+    from cbir.evaluation.matching import evaluate_matching
+    from cbir.evaluation.matching_chart import plot_matching
     from cbir.evaluation.ranking_chart import plot_ranking
     from cbir.evaluation.retrieval import evaluate_retrieval
+    from cbir.evaluation.warp import Warp
     from cbir.extraction import describe
     from cbir.features.registry import families
+    from cbir.matching.flight import Flight, match_flight
+    from cbir.matching.flight_chart import plot_flight
+    from cbir.matching.match_chart import plot_match
+    from cbir.matching.two_views import Match, match
     from cbir.search.hits import Hit
     from cbir.search.options import Options
 
 _HOMES = {
     "CbirError": "errors",
     "Collection": "collection",
+    "Flight": "matching.flight",
     "Hit": "search.hits",
+    "Match": "matching.two_views",
     "Model": "classification.model",
     "Options": "search.options",
     "Prediction": "classification.labelling",
@@ -31,14 +40,21 @@ _HOMES = {
     "Training": "classification.training",
     "TrainingSummary": "classification.training",
     "UnreadablePictureError": "errors",
+    "Warp": "evaluation.warp",
     "classify": "classification.labelling",
     "classify_collection": "classification.labelling",
     "describe": "extraction",
     "evaluate_classification": "evaluation.classification",
+    "evaluate_matching": "evaluation.matching",
     "evaluate_retrieval": "evaluation.retrieval",
     "families": "features.registry",
     "load_model": "classification.model_file",
+    "match": "matching.two_views",
+    "match_flight": "matching.flight",
     "plot_confusion": "evaluation.confusion_chart",
+    "plot_flight": "matching.flight_chart",
+    "plot_match": "matching.match_chart",
+    "plot_matching": "evaluation.matching_chart",
     "plot_ranking": "evaluation.ranking_chart",
     "rank_features": "evaluation.feature_ranking",
     "save_model": "classification.model_file",
@@ -47,7 +63,9 @@ _HOMES = {
 __all__ = [
     "CbirError",
     "Collection",
+    "Flight",
     "Hit",
+    "Match",
     "Model",
     "Options",
     "Prediction",
@@ -55,14 +73,21 @@ __all__ = [
     "Training",
     "TrainingSummary",
     "UnreadablePictureError",
+    "Warp",
     "classify",
     "classify_collection",
     "describe",
     "evaluate_classification",
+    "evaluate_matching",
     "evaluate_retrieval",
     "families",
     "load_model",
+    "match",
+    "match_flight",
     "plot_confusion",
+    "plot_flight",
+    "plot_match",
+    "plot_matching",
     "plot_ranking",
     "rank_features",
     "save_model",

@@ -1,6 +1,7 @@
 """`cbir evaluate`"""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -14,6 +15,7 @@ from cbir.cli.common import (
     progress_bar,
 )
 from cbir.cli.train import print_class_scores
+from cbir.matching import local
 
 
 @click.group("evaluate")
@@ -32,14 +34,19 @@ def retrieval(
 ) -> None:
     """Search for each picture, and count those in its own folder as the right answers.
 
-    FOLDER is read and ranked in memory. Without it, the collection is measured as it stands.
+    FOLDER is indexed into a temporary collection. Without it, your collection is measured.
     """
     if profile and not pictures:
         raise click.UsageError("--profile goes with FOLDER; a collection has its own.")
-    with cbir.Collection(folder) as collection, progress_bar("Evaluating") as on_progress:
-        report = cbir.evaluate_retrieval(
-            pictures, collection=collection, profile=profile, on_progress=on_progress
-        )
+    with (
+        TemporaryDirectory() as scratch,
+        cbir.Collection(scratch if pictures else folder) as collection,
+    ):
+        if pictures:
+            with progress_bar("Indexing") as on_progress:
+                cbir.indexer.index(collection, pictures, profile=profile, on_progress=on_progress)
+        with progress_bar("Evaluating") as on_progress:
+            report = cbir.evaluate_retrieval(collection, on_progress=on_progress)
     if as_json:
         print_json(report)
         return
@@ -85,3 +92,94 @@ def classification(
         )
     if plot:
         cbir.plot_confusion(report, plot)
+
+
+@command.command()
+@click.argument("a", type=click.Path(path_type=Path))
+@click.argument("b", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--homography",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Nine numbers, row by row, that map the pixels of A to those of B.",
+)
+@click.option(
+    "--detector",
+    "detectors",
+    metavar="NAME",
+    multiple=True,
+    help=f"One of {', '.join(local.DETECTORS)}. Default: {local.DEFAULT_DETECTOR}.",
+)
+@click.option(
+    "--descriptor",
+    "descriptors",
+    metavar="NAME",
+    multiple=True,
+    help=f"One of {', '.join(local.DESCRIPTORS)}, or one of them after "
+    f"`{local.OPPONENT_PREFIX}`. Default: {local.DEFAULT_DESCRIPTOR}.",
+)
+@click.option(
+    "--keypoints",
+    type=int,
+    default=3000,
+    show_default=True,
+    help="The most to find in each picture, up to 20,000.",
+)
+@click.option("--rotation", "rotation_degrees", type=float, help="Degrees clockwise. Default: 30.")
+@click.option("--scale", type=float, help="The size of the warp against A's. Default: 0.8.")
+@click.option("--tilt", "tilt_degrees", type=float, help="Degrees out of plane. Default: 20.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save recall against 1-precision as PNG, SVG or PDF.",
+)
+@json_option
+def matching(
+    a: Path,
+    b: Path | None,
+    homography: Path | None,
+    detectors: tuple[str, ...],
+    descriptors: tuple[str, ...],
+    keypoints: int,
+    plot: Path | None,
+    as_json: bool,
+    **warp_options: float | None,
+) -> None:
+    """Score local features on A and B, or on A and a warp of it.
+
+    Repeat --detector and --descriptor to compare each with each.
+    """
+    warp = {name: value for name, value in warp_options.items() if value is not None}
+    if (b is None) != (homography is None):
+        raise click.UsageError("B and --homography go together; give both or neither.")
+    if b and warp:
+        raise click.UsageError("--rotation, --scale and --tilt make B; leave them or B out.")
+    scores = cbir.evaluate_matching(
+        a,
+        b,
+        homography,
+        detectors=detectors,
+        descriptors=descriptors,
+        keypoints=keypoints,
+        warp=cbir.Warp(**warp) if warp else None,
+    )
+    if as_json:
+        for score in scores:
+            print_json(score)
+    else:
+        header = "Detector Descriptor Keypoints Correspondences Repeatability Matches Correct"
+        rows = [
+            (
+                score.detector,
+                score.descriptor,
+                " / ".join(map(str, score.keypoints)),
+                score.correspondences,
+                f"{score.repeatability:.3f}",
+                score.matches,
+                score.correct_matches,
+            )
+            for score in scores
+        ]
+        print_table([header.split(), *rows])
+    if plot:
+        cbir.plot_matching(scores, plot)

@@ -1,0 +1,157 @@
+"""Score detectors and descriptors on two pictures whose homography is known."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.evaluation.homography_file import read_homography
+from cbir.evaluation.overlap import Overlaps, find_overlaps
+from cbir.evaluation.warp import Warp
+from cbir.files import PathLike, printable
+from cbir.images import Picture, decode
+from cbir.matching import local
+from cbir.matching.matcher import match_descriptors
+
+DEFAULT_KEYPOINTS = 3000
+#: Every descriptor is compared with every other, so the work grows with the square of this.
+MAX_KEYPOINTS = 20_000
+#: Larger pictures are reduced to this long side. SIFT's pyramid takes 230 bytes a pixel.
+WORKING_SIDE_PX = 2048
+#: Lowe's limit on the ratio of the nearest distance to the second nearest.
+RATIO = 0.8
+#: Enough for a smooth line, and few enough to print.
+CURVE_POINTS = 100
+
+
+@dataclass(frozen=True)
+class MatchingScore:
+    detector: str
+    descriptor: str
+    #: How many were found in A and in B, and how many of those are in the part that both show.
+    keypoints: tuple[int, int]
+    shared_keypoints: tuple[int, int]
+    correspondences: int
+    repeatability: float
+    #: Those that pass the cross-check and the ratio test, and those of them whose regions overlap.
+    matches: int
+    correct_matches: int
+    #: The curve, as the ratio test loosens to 1.
+    one_minus_precision: list[float]
+    recall: list[float]
+    #: Processor time for the overlaps, the matches and the curve, once the features are there.
+    scoring_seconds: float
+
+
+def evaluate_matching(
+    a: PathLike | Picture,
+    b: PathLike | Picture | None = None,
+    homography: PathLike | np.ndarray | None = None,
+    *,
+    detectors: Sequence[str] = (),
+    descriptors: Sequence[str] = (),
+    keypoints: int = DEFAULT_KEYPOINTS,
+    warp: Warp | None = None,
+) -> list[MatchingScore]:
+    """A score for each detector with each descriptor; the default ones if none is named.
+
+    `homography` maps A's original pixels to B's. Without B, A is compared with its `warp`.
+    """
+    if not 1 <= keypoints <= MAX_KEYPOINTS:
+        raise CbirError(f"Ask for 1 to {MAX_KEYPOINTS:,} keypoints, not {keypoints:,}.")
+    finders = {name: local.detector(name) for name in detectors or [local.DEFAULT_DETECTOR]}
+    describers = {n: local.descriptor(n) for n in descriptors or [local.DEFAULT_DESCRIPTOR]}
+    first, second, matrix = _pair(a, b, homography, warp)
+    sizes = (first.width, first.height), (second.width, second.height)
+
+    scores = []
+    for detector, detect in finders.items():
+        in_a, in_b = detect(first, keypoints), detect(second, keypoints)
+        started = time.process_time()
+        overlaps = find_overlaps(in_a, in_b, matrix, *sizes)
+        overlap_seconds = time.process_time() - started
+        for descriptor, describe in describers.items():
+            of_a = describe(first, in_a[overlaps.shared_a])
+            of_b = describe(second, in_b[overlaps.shared_b])
+            started = time.process_time()
+            ratios, correct = _judged_matches(of_a, of_b, overlaps)
+            one_minus_precision, recall = recall_curve(ratios, correct, overlaps.correspondences)
+            scores.append(
+                MatchingScore(
+                    detector=detector,
+                    descriptor=descriptor,
+                    keypoints=(len(in_a), len(in_b)),
+                    shared_keypoints=(len(overlaps.shared_a), len(overlaps.shared_b)),
+                    correspondences=overlaps.correspondences,
+                    repeatability=overlaps.repeatability,
+                    matches=int((ratios <= RATIO).sum()),
+                    correct_matches=int(correct[ratios <= RATIO].sum()),
+                    one_minus_precision=one_minus_precision.tolist(),
+                    recall=recall.tolist(),
+                    scoring_seconds=overlap_seconds + time.process_time() - started,
+                )
+            )
+    return scores
+
+
+def recall_curve(
+    ratios: np.ndarray, correct: np.ndarray, correspondences: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """1-precision and recall of the matches up to each ratio. Equal ratios enter together.
+
+    Precision is interpolated: it is the best at that recall or above, so the curve never turns.
+    """
+    order = np.argsort(ratios)
+    taken = np.flatnonzero(np.diff(ratios[order], append=np.inf)) + 1
+    if len(taken) > CURVE_POINTS:
+        taken = taken[np.linspace(0, len(taken) - 1, CURVE_POINTS).astype(int)]
+    right = np.cumsum(correct[order])[taken - 1]
+    precision = np.maximum.accumulate((right / taken)[::-1])[::-1]
+    # Correspondences are paired greedily, so a perfect matcher can find a few more.
+    return 1 - precision, right / max(correspondences, correct.sum(), 1)
+
+
+def _judged_matches(
+    a: local.Descriptors, b: local.Descriptors, overlaps: Overlaps
+) -> tuple[np.ndarray, np.ndarray]:
+    pairs, ratios = match_descriptors(a, b, ratio=1.0)
+    rows = np.column_stack([overlaps.shared_a[pairs[:, 0]], overlaps.shared_b[pairs[:, 1]]])
+    return ratios, overlaps.are_correct(rows)
+
+
+def _pair(
+    a: PathLike | Picture,
+    b: PathLike | Picture | None,
+    homography: PathLike | np.ndarray | None,
+    warp: Warp | None,
+) -> tuple[Picture, Picture, np.ndarray]:
+    """Both pictures, and the homography between them at the size they were read at."""
+    if b is None and homography is None:
+        first, warp = _picture(a), warp or Warp()
+        return first, warp.apply(first), warp.homography(first.width, first.height)
+    if b is None or homography is None or warp is not None:
+        raise CbirError("Give either a second picture and its homography, or a warp.")
+    if isinstance(homography, str | os.PathLike):
+        homography = read_homography(homography)
+    matrix = np.asarray(homography, float)
+    if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 3:
+        raise CbirError("The homography must be a 3 x 3 matrix with an inverse; check its numbers.")
+    first, second = _picture(a), _picture(b)
+    return first, second, np.linalg.inv(_to_original(second)) @ matrix @ _to_original(first)
+
+
+def _picture(source: PathLike | Picture) -> Picture:
+    if isinstance(source, Picture):
+        return source
+    try:
+        return decode(source, WORKING_SIDE_PX)
+    except UnreadablePictureError as error:
+        raise UnreadablePictureError(f"Cannot read {printable(source)}: {error}.") from error
+
+
+def _to_original(picture: Picture) -> np.ndarray:
+    x, y = np.divide(picture.original_size, (picture.width, picture.height))
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])

@@ -1,0 +1,34 @@
+"""Draw recall against 1-precision."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from cbir.evaluation.charts import save_figure
+from cbir.evaluation.matching import MatchingScore
+from cbir.files import PathLike
+
+LINE_STYLES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+
+
+def plot_matching(scores: Sequence[MatchingScore], path: PathLike) -> None:
+    """A curve for each score: the colour tells the descriptor, and the dashes the detector."""
+    detectors = list(dict.fromkeys(score.detector for score in scores))
+    descriptors = list(dict.fromkeys(score.descriptor for score in scores))
+    figure = Figure(figsize=(9, max(5, 0.25 * len(scores))), layout="constrained")
+    axes = figure.subplots()
+    for score in scores:
+        axes.plot(
+            score.one_minus_precision,
+            score.recall,
+            color=f"C{descriptors.index(score.descriptor)}",
+            linestyle=LINE_STYLES[detectors.index(score.detector) % len(LINE_STYLES)],
+            label=f"{score.detector} + {score.descriptor} ({score.correspondences})",
+            clip_on=False,
+        )
+    axes.set(xlabel="1 - precision", ylabel="Recall", xlim=(0, None), ylim=(0, 1))
+    axes.grid(alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    title = "Detector + descriptor (correspondences)"
+    figure.legend(loc="outside right upper", title=title, frameon=False, handlelength=3)
+    save_figure(figure, path)
