@@ -1,0 +1,68 @@
+"""`cbir match`"""
+
+from pathlib import Path
+
+import click
+
+import cbir
+from cbir.cli.common import json_option, print_json, print_table
+from cbir.matching import local
+from cbir.matching.geometry import Model
+
+hash_option = click.option(
+    "--hash",
+    "hash_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Make the hsi codes with this hash from `cbir learn hash`.",
+)
+
+
+@click.command("match")
+@click.argument("a", type=click.Path(path_type=Path))
+@click.argument("b", type=click.Path(path_type=Path))
+@click.option(
+    "--model",
+    type=click.Choice(["homography", "fundamental"]),
+    default="homography",
+    show_default=True,
+    help="A homography suits a flat or distant scene, a fundamental matrix any rigid one.",
+)
+@click.option(
+    "--detector",
+    type=click.Choice(list(local.DETECTORS)),
+    default=local.DEFAULT_DETECTOR,
+    show_default=True,
+)
+@click.option(
+    "--descriptor",
+    metavar="NAME",
+    default=local.DEFAULT_DESCRIPTOR,
+    show_default=True,
+    help=f"One of {', '.join(local.DESCRIPTORS)}, or any of them after `{local.OPPONENT_PREFIX}`.",
+)
+@hash_option
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the matches.")
+@json_option
+def command(
+    a: Path,
+    b: Path,
+    model: Model,
+    detector: str,
+    descriptor: str,
+    hash_file: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Find the 3x3 matrix from picture A to picture B, in their original upright pixels."""
+    found = cbir.match(a, b, model, detector=detector, descriptor=descriptor, hash_file=hash_file)
+    if as_json:
+        print_json(found.as_dict())
+    elif found.matrix is None:
+        click.echo("The pictures do not match.")
+    else:
+        click.echo(f"{found.inliers:,} inliers, median error {found.error_px:.2f} px")
+        print_table([f"{value: .9e}" for value in row] for row in found.matrix)
+        if model == "fundamental" and found.planar:
+            click.echo("There is no parallax, so other matrices fit as well.", err=True)
+    if plot:
+        cbir.plot_match(found, a, b, plot)

@@ -1,0 +1,174 @@
+"""The geometry between two pictures: a quick pass, and harder ones only if it is not convincing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.files import PathLike, printable
+from cbir.images import Picture, decode
+from cbir.matching import geometry, local
+from cbir.matching.correspondences import Correspondences, consensus, correspond
+from cbir.matching.geometry import Model
+from cbir.matching.refinement import Fit, Refiner
+from cbir.matching.views import Method, View
+
+#: A path, a file's bytes, or uint8 pixels: RGB or grey.
+Source = PathLike | bytes | np.ndarray | Picture
+
+#: Patches are aligned at full size up to here, which takes in every camera's frames.
+LONGEST_SIDE_PX = 12_000
+#: Long side and keypoints. The quick view has only to start the patches off. The fine one finds
+#: a small overlap or a detail; against it, the coarse one spends its keypoints on large blobs.
+QUICK, FINE, COARSE = (1024, 2000), (2400, 8000), (400, 1000)
+#: A small picture is enlarged for the fine view, but beyond this that reveals nothing.
+MOST_ENLARGEMENT = 2
+#: Tilts, and how many directions each needs. Descriptors bridge the factor of 2 between them.
+TILTS = ((2.0, 4), (4.0, 8))
+#: Fewer matches than this, each borne out by its neighbours and its patch, can be chance.
+LEAST_CONFIRMED = {"homography": 10, "fundamental": 16}
+#: With this many there is no need to try harder.
+CONVINCING = 40
+#: If patches confirm less than this share of the keypoints' matches, they only looked alike.
+LEAST_CONFIRMED_SHARE = 0.3
+#: A scene is flat if a homography fits this share of the inliers, within so many pixels.
+PLANAR_SHARE, PLANAR_TOLERANCE_PX = 0.95, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """Coordinates are the upright originals' pixels. The centre of the top left one is (0, 0)."""
+
+    model: Model
+    #: `x_b = matrix @ x_a`, or `x_b @ matrix @ x_a = 0`. `None` if the pictures do not match.
+    matrix: np.ndarray | None
+    #: The inliers, `(n, 2)` each.
+    points_a: np.ndarray = field(repr=False)
+    points_b: np.ndarray = field(repr=False)
+    #: Width and height.
+    size_a: tuple[int, int]
+    size_b: tuple[int, int]
+    #: The last pass that ran: `quick`, `scales` or `tilts`.
+    effort: str
+
+    @property
+    def inliers(self) -> int:
+        return len(self.points_a)
+
+    @property
+    def error_px(self) -> float | None:
+        """The inliers' median distance, in B, from where the matrix puts them."""
+        if self.matrix is None:
+            return None
+        errors = geometry.errors(self.model, self.matrix, self.points_a, self.points_b)
+        return float(np.median(errors))
+
+    @property
+    def planar(self) -> bool | None:
+        """Whether the inliers show no parallax. A fundamental matrix is then one of many."""
+        if self.matrix is None or self.model == "homography":
+            return None if self.matrix is None else True
+        points = (self.points_a, self.points_b)
+        plane = geometry.fit("homography", *points, PLANAR_TOLERANCE_PX)
+        if plane is None:
+            return False
+        on_plane = geometry.errors("homography", plane, *points) < PLANAR_TOLERANCE_PX
+        return bool(on_plane.mean() >= PLANAR_SHARE)
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ("inliers", "model", "error_px", "planar", "effort", "size_a", "size_b")
+        matrix = None if self.matrix is None else self.matrix.tolist()
+        return {"matrix": matrix, **{name: getattr(self, name) for name in names}}
+
+
+def match(
+    a: Source,
+    b: Source,
+    model: Model = "homography",
+    *,
+    detector: str = local.DEFAULT_DETECTOR,
+    descriptor: str = local.DEFAULT_DESCRIPTOR,
+    hash_file: PathLike | None = None,
+) -> Match:
+    """Find the homography or the fundamental matrix from picture A to picture B."""
+    if model not in LEAST_CONFIRMED:
+        raise CbirError(f"There is no model {model!r}; choose homography or fundamental.")
+    method = Method.named(detector, descriptor, hash_file)
+    pictures = [read_source(source, LONGEST_SIDE_PX) for source in (a, b)]
+    fit, effort = _search(model, method, *pictures)
+    sizes = pictures[0].original_size, pictures[1].original_size
+    if fit is None:
+        return Match(model, None, np.empty((0, 2)), np.empty((0, 2)), *sizes, effort)
+    of_a, of_b = (geometry.resizing((p.width, p.height), p.original_size) for p in pictures)
+    matrix = geometry.transformed(model, fit.matrix, of_a, of_b)
+    points = geometry.project(of_a, fit.a), geometry.project(of_b, fit.b)
+    return Match(model, matrix, *points, *sizes, effort)
+
+
+def read_source(source: Source, long_side_px: int) -> Picture:
+    """A file is reduced to `long_side_px`; pixels that are in memory already are not."""
+    if isinstance(source, Picture):
+        return source
+    if isinstance(source, np.ndarray):
+        rgb = np.dstack([source] * 3) if source.ndim == 2 else source
+        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+            found = f"{source.shape} {source.dtype}"
+            raise CbirError(f"An array must be uint8, grey or (height, width, 3), not {found}.")
+        return Picture(rgb)
+    name = "the picture" if isinstance(source, bytes) else printable(source)
+    try:
+        with BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
+            return decode(file if file.seekable() else file.read(), long_side_px)
+    except (OSError, UnreadablePictureError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UnreadablePictureError(f"Cannot read {name}: {reason}.") from error
+
+
+def _search(model: Model, method: Method, a: Picture, b: Picture) -> tuple[Fit | None, str]:
+    features = cache(method.features)
+    found: list[Correspondences] = []
+    best: tuple[Refiner, Fit] | None = None
+    for effort, views in _passes(a, b):  # noqa: B007
+        found += [correspond(features(a, of_a), features(b, of_b)) for of_a, of_b in views]
+        if rough := consensus(model, Correspondences.joined(found)):
+            refiner = Refiner(model, a, b, rough)
+            fit = refiner.confirm()
+            enough = max(LEAST_CONFIRMED[model], LEAST_CONFIRMED_SHARE * len(rough.inliers))
+            if len(fit) >= enough and (best is None or len(fit) > len(best[1])):
+                best = refiner, fit
+        if best and len(best[1]) >= CONVINCING:
+            break
+    if best is None:
+        return None, effort
+    refiner, fit = best
+    return refiner.sharpen(refiner.spread(fit, features(a, _view(a, QUICK)).xy)), effort
+
+
+def _passes(a: Picture, b: Picture) -> Iterator[tuple[str, list[tuple[View, View]]]]:
+    """Pairs of views, the cheap and the likely first."""
+    quick_a, quick_b = _view(a, QUICK), _view(b, QUICK)
+    coarse_a, coarse_b = _view(a, COARSE), _view(b, COARSE)
+    fine_a, fine_b = _view(a, FINE, MOST_ENLARGEMENT), _view(b, FINE, MOST_ENLARGEMENT)
+    yield "quick", [(quick_a, quick_b)]
+    yield "scales", [(coarse_a, coarse_b), (coarse_a, quick_b), (quick_a, coarse_b)]
+    yield "tilts", _tilted(quick_a, quick_b, *TILTS[0])
+    yield "tilts", [(fine_a, fine_b), (fine_a, coarse_b), (coarse_a, fine_b)]
+    yield "tilts", _tilted(quick_a, quick_b, *TILTS[1])
+
+
+def _view(picture: Picture, kind: tuple[int, int], enlargement: int = 1) -> View:
+    return View(min(kind[0], enlargement * max(picture.width, picture.height)), kind[1])
+
+
+def _tilted(a: View, b: View, tilt: float, directions: int) -> list[tuple[View, View]]:
+    """Either picture may be the one taken head-on."""
+    angles = [180 * step / directions for step in range(directions)]
+    tilted_a, tilted_b = (
+        [View(view.long_side_px, round(view.keypoints / tilt), tilt, angle) for angle in angles]
+        for view in (a, b)
+    )
+    return [(view, b) for view in tilted_a] + [(a, view) for view in tilted_b]
