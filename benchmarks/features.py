@@ -9,8 +9,7 @@ import numpy as np
 from benchmarks import pictures
 from benchmarks.harness import Bench, Row, cbir
 from benchmarks.retrieval import TARGETS
-from cbir import Collection, Options, families
-from cbir.evaluation.retrieval import folder_names, measure
+from cbir import Collection, evaluate_retrieval, families
 from cbir.extraction import WORKING_SIDE_PX
 from cbir.images import decode
 from cbir.threads import worker_pool
@@ -40,30 +39,33 @@ def run(bench: Bench) -> Iterator[Row]:
 
 def _learned_and_equal(bench: Bench, name: str, profile: str) -> list[float]:
     with Collection(bench.indexed(bench.data / name, profile)[0]) as collection:
-        snapshot, labels = collection.store().snapshot(), folder_names(collection.store())
-        learned = snapshot.generation.weights
-        equal = np.full_like(learned, 1 / len(learned))
-        return [measure(snapshot, labels, w).mean_average_precision for w in (learned, equal)]
+        generation = collection.store().snapshot().generation
+        equalising = {
+            p.name: 1 / w for p, w in zip(generation.parts, generation.weights, strict=True)
+        }
+        return [
+            evaluate_retrieval(collection, weights={**factors, "parts": 0}).mean_average_precision
+            for factors in ({}, equalising)
+        ]
 
 
 def _recall_under_other_weights(bench: Bench) -> Iterator[Row]:
     with Collection(bench.indexed(pictures.small(bench, 10_000))[0]) as collection:
-        snapshot, labels = collection.store().snapshot(), folder_names(collection.store())
-        generation = snapshot.generation
+        generation = collection.store().snapshot().generation
         kinds = sorted({family.kind for family in generation.families})
         choices: dict[str, list[dict[str, Any]]] = {
             "each family or kind alone": [
                 {"features": [name]} for name in (*kinds, *(part.name for part in generation.parts))
             ],
             "each kind times 0, 2 or 10": [
-                {"weights": {kind: factor}} for kind in kinds for factor in (0, 2, 10)
+                {"weights": {kind: factor, "parts": 0}} for kind in kinds for factor in (0, 2, 10)
             ],
         }
         for what, options in choices.items():
-            weights = [Options(**chosen).family_weights(generation) for chosen in options]
-            lowest = min(
-                measure(snapshot, labels, w, most=50).shortlist_recall_at_10 for w in weights
-            )
+            reports = [
+                evaluate_retrieval(collection, most_queries=40, **chosen) for chosen in options
+            ]
+            lowest = min(report.shortlist_recall_at_10 for report in reports)
             yield Row(f"Lowest recall@10 among 10,000, {what}", f"{lowest:.3f}", "0.95")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,16 +14,16 @@ from cbir.extraction import Extractor
 from cbir.features.profiles import Profile
 from cbir.files import PathLike, default_collection
 from cbir.labelling import label_contents, require_classes
-from cbir.search.hits import Hit, find_hits
+from cbir.search.duplicates import Copy, find_duplicates
+from cbir.search.hits import Hit
 from cbir.search.options import Options
-from cbir.search.queries import Query, embed_query
+from cbir.search.queries import Query
+from cbir.search.searcher import run_search
 from cbir.store.database import CATALOGUE_FILE
 from cbir.store.labels import Label
 from cbir.store.locations import Failure, State
 from cbir.store.store import Store
 from cbir.threads import map_in_threads
-
-LARGEST_ID = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -93,12 +93,9 @@ class Collection:
         """
         chosen = Options(k, **options)
         examples: list[Any] = list(query) if isinstance(query, list | tuple) else [query]
-        store = self.store()
-        snapshot = store.snapshot()
-        embedding = embed_query(snapshot, store, examples)
-        named = isinstance(examples[0], str | os.PathLike)
-        query_path = os.fsencode(os.path.realpath(examples[0])) if named else None
-        return find_hits(snapshot, store.catalogue, embedding, chosen, query_path)
+        named = examples and isinstance(examples[0], str | os.PathLike)
+        found = run_search(self.store(), examples, chosen)
+        return found.hits(chosen, os.fsencode(os.path.realpath(examples[0])) if named else None)
 
     def search_each(
         self, queries: Iterable[Query], k: int = 10, **options: Any
@@ -112,6 +109,19 @@ class Collection:
                 return error
 
         return map_in_threads(search, queries)
+
+    def duplicates(
+        self,
+        *,
+        crops: bool = False,
+        against: "Collection | None" = None,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> list[list[Copy]]:
+        """Groups of copies, the best first. With `against`, those with a member in each."""
+        if against and against.folder == self.folder:
+            raise CbirError("A collection cannot be held against itself; name another, or none.")
+        stores = [collection.store() for collection in (self, against) if collection]
+        return find_duplicates(stores, crops=crops, on_progress=on_progress)
 
     def learn_weights(
         self, table: PathLike | None = None, *, from_folders: bool = False, forget: bool = False
@@ -133,12 +143,11 @@ class Collection:
 
     def warm_up(self) -> None:
         """Load the index, the network and the kernels now, so that the first search is quick."""
-        self.search(np.zeros((8, 8, 3), np.uint8))
+        self.search(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
 
     def thumbnail(self, picture_id: int) -> bytes | None:
         """A small JPEG of the picture with this id, if there is one."""
-        catalogue = self.store().catalogue
-        return catalogue.thumbnail(picture_id) if 0 < picture_id <= LARGEST_ID else None
+        return self.store().catalogue.thumbnail(picture_id)
 
     def sample(self, count: int) -> dict[int, str]:
         """The ids and paths of a few pictures, to start browsing from."""

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import threading
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
@@ -33,6 +34,20 @@ class Description:
     picture: Picture | None
 
 
+@contextmanager
+def open_picture(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that the user named, so that an error in opening or decoding it names it too."""
+    try:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise UnreadablePictureError(f"Cannot read {printable(path)}: {error.strerror}.") from error
+    try:
+        with file:
+            yield file if file.seekable() else io.BytesIO(file.read())
+    except UnreadablePictureError as error:
+        raise UnreadablePictureError(f"Cannot read {printable(path)}: {error}.") from error
+
+
 class Extractor:
     """Gives pictures the vectors of some families. Threads may share it."""
 
@@ -48,29 +63,25 @@ class Extractor:
 
     def describe_path(self, path: PathLike) -> Description:
         """As `describe_file`, for a file that the user named: any error names it too."""
-        try:
-            file = open(path, "rb")  # noqa: SIM115
-        except OSError as error:
-            message = f"Cannot read {printable(path)}: {error.strerror}."
-            raise UnreadablePictureError(message) from error
-        try:
-            with file:
-                return self.describe_file(file if file.seekable() else io.BytesIO(file.read()))
-        except UnreadablePictureError as error:
-            raise UnreadablePictureError(f"Cannot read {printable(path)}: {error}.") from error
+        with open_picture(path) as file:
+            return self.describe_file(file)
+
+    def look_up(self, file: BinaryIO) -> Description:
+        """Only what is stored for this content."""
+        file.seek(0)
+        sha256 = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+        content_id, stored = self._find(sha256) or (None, {})
+        return Description(sha256, content_id, stored, None)
 
     def describe_file(self, file: BinaryIO) -> Description:
         if file.seek(0, io.SEEK_END) <= HELD_BYTES:
             file.seek(0)
             file = io.BytesIO(file.read())
-        file.seek(0)
-        sha256 = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
-        content_id, stored = self._find(sha256) or (None, {})
-        if all(family.part in stored for family in self.families):
-            return Description(sha256, content_id, stored, None)
-        file.seek(0)
+        known = self.look_up(file)
+        if all(family.part in known.vectors for family in self.families):
+            return known
         picture = decode(file, WORKING_SIDE_PX)
-        return Description(sha256, content_id, self.describe(picture, stored), picture)
+        return replace(known, vectors=self.describe(picture, known.vectors), picture=picture)
 
     def describe(self, picture: Picture, stored: Vectors) -> Vectors:
         """The stored vectors, with those that they lack added and outdated ones replaced."""

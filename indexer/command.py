@@ -20,6 +20,7 @@ from .run import index
     "--profile", help="default, classic (no download), fast, or a file from `cbir rank -o`."
 )
 @click.option("--vocabulary", metavar="FILE", help="Visual words from `cbir learn vocabulary`.")
+@click.option("--hash", "hash_file", metavar="FILE", help="A local hash from `cbir learn hash`.")
 @click.option("--workers", type=click.IntRange(min=1), help="Threads to use. Default: all cores.")
 @model_option
 @json_option
@@ -28,6 +29,7 @@ def command(
     folder: Path | None,
     profile: str | None,
     vocabulary: str | None,
+    hash_file: str | None,
     workers: int | None,
     as_json: bool,
 ) -> None:
@@ -48,6 +50,7 @@ def command(
             sources,
             profile=profile,
             vocabulary=vocabulary,
+            hash_file=hash_file,
             workers=workers,
             on_progress=on_progress,
             on_failure=report,

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.extraction import Extractor
-from cbir.features.profiles import Profile, read_vocabulary
+from cbir.features.profiles import Profile, read_small, read_vocabulary
 from cbir.files import PathLike, printable
 from cbir.folders import Walker, is_reached_from
+from cbir.matching.hsi_codes import read_hash
 from cbir.store.locations import Failure, State, within
 from cbir.threads import core_count
 
@@ -43,23 +44,30 @@ def index(
     *,
     profile: PathLike | None = None,
     vocabulary: PathLike | None = None,
+    hash_file: PathLike | None = None,
     workers: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     on_failure: Callable[[Failure], None] = lambda failure: None,
 ) -> Summary:
     """Bring a collection up to date with folders or files; by default, with all that it knows.
 
-    `profile` is a name or a file, and `vocabulary` a file of visual words. Without them a
+    `profile` is a name or a file, and `vocabulary` and `hash_file` come from `cbir learn`.
+    Without them a
     collection keeps its own, and a new one gets the defaults.
     `on_failure` hears of every unreadable file. On return, everything is searchable.
     """
     chosen = None if profile is None else Profile.load(profile)
     words = None if vocabulary is None else read_vocabulary(vocabulary)
+    bits = None if hash_file is None else read_small(hash_file)
+    if bits is not None:
+        read_hash(bits)  # Refuses a damaged one.
     roots = _roots(collection, [sources] if isinstance(sources, str | os.PathLike) else sources)
     store = collection.store(create=True)
     with store.writing():
         current = store.profile
-        chosen = replace(chosen or current, vocabulary=words or current.vocabulary)
+        chosen = replace(
+            chosen or current, vocabulary=words or current.vocabulary, hash=bits or current.hash
+        )
         if chosen != current:
             if store.catalogue.content_count():
                 # A working collection keeps its profile if the new one's model cannot be had.
@@ -67,7 +75,7 @@ def index(
             store.set_profile(chosen)
         writer = Writer(store.catalogue, on_failure)
         writer.add_sources(roots)
-        extractor = Extractor(store.families(), store.catalogue.find)
+        extractor = Extractor(store.extracted_families(), store.catalogue.find)
 
         def work_off(backlog: Backlog, writer: Writer, *, refresh: bool) -> None:
             done, refreshed_at = 0, time.monotonic()

@@ -21,6 +21,15 @@ def _names(context: click.Context, option: click.Parameter, text: str) -> list[s
     return text.replace(",", " ").split()
 
 
+def _region(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> list[float] | None:
+    try:
+        return None if text is None else [float(value) for value in _names(context, option, text)]
+    except ValueError:
+        raise click.BadParameter("write it as X,Y,W,H in pixels") from None
+
+
 @click.command("search")
 @click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
 @collection_option
@@ -33,7 +42,7 @@ def _names(context: click.Context, option: click.Parameter, text: str) -> list[s
     multiple=True,
     callback=_factors,
     metavar="NAME=FACTOR",
-    help="Multiply the weight of a kind (colour, texture, layout, meaning) or a family.",
+    help="Scale a kind (colour, texture, layout, meaning) or a family; or parts.",
 )
 @click.option(
     "--features",
@@ -42,6 +51,7 @@ def _names(context: click.Context, option: click.Parameter, text: str) -> list[s
     metavar="A,B",
     help="Use only these families or kinds.",
 )
+@click.option("--region", callback=_region, metavar="X,Y,W,H", help="Search for this part alone.")
 @click.option("--label", help="Only pictures with this label.")
 @click.option(
     "--sheet",
@@ -90,7 +100,8 @@ def _print(query: str | list[str], hits: "list[cbir.Hit]", as_json: bool) -> Non
         print_json({"query": query, "hits": [hit.as_dict() for hit in hits]})
         return
     for hit in hits:
-        click.echo(f"{hit.score:6.3f}  {printable(hit.path)}{'  (missing)' * hit.missing}")
+        notes = "  (missing)" * hit.missing + (f"  ({hit.inliers} inliers)" if hit.inliers else "")
+        click.echo(f"{hit.score:6.3f}  {printable(hit.path)}{notes}")
 
 
 def _save_sheet(collection: "cbir.Collection", hits: "list[cbir.Hit]", path: Path) -> None:

@@ -2,19 +2,17 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cbir.collection import Collection
-from cbir.errors import CbirError
+from cbir.errors import CbirError, UnreadablePictureError
 from cbir.evaluation.metrics import average_precision, recall
-from cbir.examples import Progress, read_folder
-from cbir.features.profiles import Profile
-from cbir.files import PathLike
-from cbir.search.ranking import embeddings_of, nearest, rank
-from cbir.store.generation import fit_generation
-from cbir.store.segments import Segment
-from cbir.store.store import SAMPLE_SIZE, Snapshot, Store
+from cbir.examples import Progress
+from cbir.search.options import Options
+from cbir.search.ranking import nearest
+from cbir.search.searcher import run_search
 from cbir.threads import map_in_threads
 
 # Each query ranks everything, so a larger set is measured on a sample of queries.
@@ -35,72 +33,40 @@ class RetrievalReport:
 
 
 def evaluate_retrieval(
-    folder: PathLike | None = None,
+    collection: Collection,
     *,
-    collection: Collection | None = None,
-    profile: str | None = None,
+    most_queries: int = MOST_QUERIES,
     on_progress: Progress = lambda done, total: None,
+    **options: Any,
 ) -> RetrievalReport:
-    """Measure a folder on its own or, without one, a collection. Folders only score the answers.
+    """Search for the collection's own files, with any of `cbir.Options`.
 
-    With both, the collection just lends the vectors that it has.
+    Folders only score the answers.
     """
-    if collection is None:
-        with Collection() as default:
-            return evaluate_retrieval(
-                folder, collection=default, profile=profile, on_progress=on_progress
-            )
-    if folder is None:
-        labels = folder_names(collection.store())
-        snapshot = collection.store().snapshot()
-    else:
-        chosen = Profile.load(profile or "default")
-        examples = read_folder(folder, chosen, collection, on_progress)
-        sample = {part: table[:SAMPLE_SIZE] for part, table in examples.vectors.items()}
-        generation = fit_generation(chosen.families(), sample, len(examples.paths))
-        assert generation, "The folder has pictures."
-        ids = range(1, len(examples.paths) + 1)
-        segment = Segment.build(ids, generation, [generation.embed(examples.vectors)])
-        snapshot = Snapshot(generation, (segment,))
-        labels = dict(enumerate(map(os.path.dirname, examples.paths), 1))
-    return measure(snapshot, labels, snapshot.generation.weights, on_progress)
-
-
-def folder_names(store: Store) -> dict[int, str]:
-    """The folder of each picture, by content id."""
-    places = store.catalogue.locations.of(list(range(1, store.snapshot().last_id + 1)))
-    return {id_: os.fsdecode(os.path.dirname(found[0].path)) for id_, found in places.items()}
-
-
-def measure(
-    snapshot: Snapshot,
-    labels: dict[int, str],
-    weights: np.ndarray,
-    on_progress: Progress = lambda done, total: None,
-    most: int = MOST_QUERIES,
-) -> RetrievalReport:
-    """Rank the labelled pictures for each one that shares its label with another."""
-    ids = np.array(list(labels), int)
-    _, numbers, sizes = np.unique(list(labels.values()), return_inverse=True, return_counts=True)
-    classes = np.full(snapshot.last_id + 1, -1)
-    classes[ids] = numbers
-    queries = np.random.default_rng(0).permutation(ids[sizes[numbers] > 1])[:most]
+    store = collection.store()
+    places = store.catalogue.locations.of(range(1, store.snapshot().last_id + 1))
+    ids = np.array(sorted(places), int)
+    folders = [os.fsdecode(os.path.dirname(places[id_][0].path)) for id_ in ids]
+    _, classes, sizes = np.unique(folders, return_inverse=True, return_counts=True)
+    queries = np.random.default_rng(0).permutation(np.flatnonzero(sizes[classes] > 1))[
+        :most_queries
+    ]
     if len(sizes) < 2 or not len(queries):
         raise CbirError("Evaluation needs two or more folders, one of them with several pictures.")
+    whole = Options(len(ids), **options)
 
-    def score(query_id: int) -> tuple[float, ...]:
-        query = embeddings_of(snapshot, np.array([query_id]))[0]
-        whole = rank(snapshot, query, weights, len(ids), lambda _: labels)
-        others = whole.ids != query_id
-        relevant = classes[whole.ids[others]] == classes[query_id]
-        exact = whole.ids[others][np.argsort(-whole.similarities[others], kind="stable")[:10]]
-        shortlisted, _ = nearest(snapshot, query, weights, 11, lambda _: labels)
-        return (
-            average_precision(relevant),
-            relevant[0],
-            relevant[:10].mean(),
-            recall(shortlisted, exact),
-        )
+    def score(row: int) -> tuple[float, ...]:
+        query_id = int(ids[row])
+        try:
+            found = run_search(store, [os.fsdecode(places[query_id][0].path)], whole)
+        except UnreadablePictureError:
+            found = run_search(store, [query_id], whole)
+        others = found.ranking[found.ranking.ids != query_id]
+        relevant = np.isin(others.ids, ids[classes == classes[row]])
+        exact = others.ids[np.argsort(-others.similarities, kind="stable")[:10]]
+        shortlisted, _ = nearest(found.snapshot, found.query, found.weights, 11, lambda _: places)
+        precisions = average_precision(relevant), relevant[0], relevant[:10].mean()
+        return *precisions, recall(shortlisted, exact)
 
     scores = []
     for done, own_scores in enumerate(map_in_threads(score, queries), 1):

@@ -27,6 +27,12 @@ class Profile:
     selection: Selection | None = None
     #: The content of a vocabulary file. None is the one that ships.
     vocabulary: bytes | None = None
+    #: Likewise for the hash of the local codes.
+    hash: bytes | None = None
+
+    @property
+    def has_local_codes(self) -> bool:
+        return self.selection is None and self.name != "fast"
 
     @classmethod
     def load(cls, name_or_file: PathLike) -> "Profile":
@@ -39,7 +45,7 @@ class Profile:
                 "or name a file that `cbir rank -o` wrote."
             )
         try:
-            profile = cls.from_dict(json.loads(_read_small(name)))
+            profile = cls.from_dict(json.loads(read_small(name)))
             for family in profile.families():
                 kept = family.columns
                 if kept is not None and not (kept and set(kept) <= set(range(family.dimensions))):
@@ -67,8 +73,9 @@ class Profile:
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON can hold it."""
-        vocabulary = self.vocabulary and base64.b64encode(self.vocabulary).decode()
-        fields = {"name": self.name, "families": self.selection, "vocabulary": vocabulary}
+        files = {"vocabulary": self.vocabulary, "hash": self.hash}
+        fields: dict[str, Any] = {"name": self.name, "families": self.selection}
+        fields |= {key: base64.b64encode(content or b"").decode() for key, content in files.items()}
         return {"format": FORMAT} | {key: value for key, value in fields.items() if value}
 
     @classmethod
@@ -77,18 +84,18 @@ class Profile:
             raise CbirError("The profile is from a newer release of cbir; upgrade cbir.")
         if not fields.get("families") and fields["name"] not in PROFILES:
             raise ValueError("it names no family")
-        vocabulary = base64.b64decode(fields["vocabulary"]) if "vocabulary" in fields else None
-        return cls(str(fields["name"]), fields.get("families") or None, vocabulary)
+        files = (base64.b64decode(fields.get(key, "")) or None for key in ("vocabulary", "hash"))
+        return cls(str(fields["name"]), fields.get("families") or None, *files)
 
 
 def read_vocabulary(path: PathLike) -> bytes:
     """The content of a file that `cbir learn vocabulary` wrote."""
-    content = _read_small(path)
+    content = read_small(path)
     Profile("classic", vocabulary=content or b"empty").families()  # Refuses a damaged one.
     return content
 
 
-def _read_small(path: PathLike) -> bytes:
+def read_small(path: PathLike) -> bytes:
     if os.path.getsize(path) > LARGEST_FILE_BYTES:
         raise CbirError(f"{printable(path)} is over {LARGEST_FILE_BYTES >> 20} MB; check the path.")
     return Path(path).read_bytes()

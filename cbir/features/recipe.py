@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,10 @@ class Recipe:
     def from_json(cls, text: str) -> "Recipe":
         return cls(tuple(Part(*part) for part in json.loads(text)))
 
+    @cached_property
+    def _layout(self) -> np.dtype:
+        return np.dtype([(part.name, part.dtype, (part.size,)) for part in self.parts])
+
     def to_json(self) -> str:
         return json.dumps(self.parts)
 
@@ -42,6 +47,5 @@ class Recipe:
 
     def unpack(self, records: bytes) -> dict[Part, np.ndarray]:
         """One `(records, size)` array for each part, from records joined end to end."""
-        layout = np.dtype([(part.name, part.dtype, (part.size,)) for part in self.parts])
-        table = np.frombuffer(records, layout)
+        table = np.frombuffer(records, self._layout)
         return {part: table[part.name] for part in self.parts}

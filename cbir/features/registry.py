@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
@@ -15,7 +15,7 @@ from cbir.learning.space import Values
 
 Vector = np.ndarray
 Extractor = Callable[[Picture], Vector]
-Kind = Literal["colour", "texture", "layout", "meaning"]
+Kind = Literal["colour", "texture", "layout", "meaning", "parts", "copies"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Family:
     profiles: tuple[str, ...]
     extract: Extractor
     #: Loads what `extract` needs, so that a missing model stops a run before it starts.
-    prepare: Callable[[], None]
+    prepare: Callable[[], None] = field(default=lambda: None)
     dtype: str = "<f2"
     #: Turns a table of stored vectors into the values to compare, if a shorter form is stored.
     expand: Callable[[np.ndarray], np.ndarray] | None = None

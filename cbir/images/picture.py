@@ -60,6 +60,10 @@ class Picture:
         factor = long_side_px / max(self.width, self.height)
         return self.resized(max(1, round(self.width * factor)), max(1, round(self.height * factor)))
 
+    def within(self, long_side_px: int) -> "Picture":
+        """As `scaled`, but never enlarged."""
+        return self.scaled(long_side_px) if max(self.width, self.height) > long_side_px else self
+
     @view
     def standard(self) -> "Picture":
         """The picture at the nearest standard size, so cost and scale do not depend on the file."""

@@ -23,9 +23,7 @@ MAX_CAPTION_LENGTH = 80
 
 def thumbnail(picture: Picture) -> bytes:
     """A JPEG whose long side is at most `THUMBNAIL_PX`."""
-    if max(picture.width, picture.height) > THUMBNAIL_PX:
-        picture = picture.scaled(THUMBNAIL_PX)
-    bgr = cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2BGR)
+    bgr = cv2.cvtColor(picture.within(THUMBNAIL_PX).rgb, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY])[1].tobytes()
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 #: How vectors are made comparable: a histogram is square-rooted, measures in unlike units are
-#: standardised one by one, and a network's embedding is taken as it is.
-Values = Literal["histogram", "measures", "embedding"]
+#: standardised one by one, and a network's embedding is taken as it is. Bits need no space.
+Values = Literal["histogram", "measures", "embedding", "bits"]
 
 # More axes than these take room and change no ranking.
 EMBEDDING_AXES = 256

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cbir.search.options import Options
-from cbir.search.ranking import embeddings_of, rank
-from cbir.store.catalogue import Catalogue
+from cbir.search.parts import Verified
+from cbir.search.ranking import Ranking, embeddings_of
 from cbir.store.locations import Place
 from cbir.store.store import Snapshot
 
@@ -23,55 +23,63 @@ class Hit:
     path: str
     #: Orders the hits. One for the query itself, about zero for an unrelated picture.
     score: float
-    #: The score without the help of neighbours. It depends on the two pictures alone.
+    #: The score without the help of neighbours or parts. It depends on the two pictures alone.
     similarity: float
-    #: What each family, and `neighbours`, adds to the score.
+    #: What each family, `neighbours` and `parts` add to the score.
     shares: dict[str, float]
     #: The picture's number in the collection. Identical files share it.
     id: int
     #: The file has vanished, and its content is present nowhere else.
     missing: bool
+    #: How many keypoints agree, if the hit is verified to share a part with the query.
+    inliers: int | None = None
+    #: Then also the query's corners, clockwise from its top left, in this file's pixels.
+    outline: list[list[float]] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))
 
 
-def find_hits(
-    snapshot: Snapshot,
-    catalogue: Catalogue,
-    query: np.ndarray,
-    options: Options,
-    query_path: bytes | None,
-) -> list[Hit]:
-    """The best `k` files. Among identical ones, the query's own path comes first."""
-    generation, k, threshold = snapshot.generation, options.k, options.threshold
-    weights = options.family_weights(generation)
-    places: dict[int, list[Place]] = {}
+@dataclass(frozen=True)
+class Found:
+    """All that a search worked out."""
 
-    def admit(ids: list[int]) -> dict[int, list[Place]]:
-        places.update(catalogue.locations.of(ids))
-        return places
+    snapshot: Snapshot
+    query: np.ndarray
+    weights: np.ndarray
+    ranking: Ranking
+    verified: dict[int, Verified]
+    places: dict[int, list[Place]]
 
-    ranking = rank(snapshot, query, weights, k, admit, options.allowed_ids(catalogue))
-    passing = _rounded(ranking.similarities) >= (-np.inf if threshold is None else threshold)
-    rows = np.flatnonzero(passing)[:k]
-    weighted = query * np.repeat(weights, generation.sizes)
-    products = embeddings_of(snapshot, ranking.ids[rows]) * weighted
-    bonuses, similarities = ranking.bonuses[rows], ranking.similarities[rows]
-    shares = np.column_stack([np.add.reduceat(products, generation.starts, axis=1), bonuses])
-    names = [*(part.name for part in generation.parts), "neighbours"]
-    hits = []
-    for content_id, score, similarity, own_shares in zip(
-        ranking.ids[rows].tolist(),
-        _rounded(similarities + bonuses).tolist(),
-        _rounded(similarities).tolist(),
-        _rounded(shares).tolist(),
-        strict=True,
-    ):
-        named = dict(zip(names, own_shares, strict=True))
-        for path, missing in sorted(places[content_id], key=lambda place: place.path != query_path):
-            hits.append(Hit(os.fsdecode(path), score, similarity, named, content_id, missing))
-    return hits[:k]
+    def hits(self, options: Options, query_path: bytes | None) -> list[Hit]:
+        """The best `k` files. Among identical ones, the query's own path comes first."""
+        generation, ranking = self.snapshot.generation, self.ranking
+        if options.threshold is not None:
+            close = _rounded(ranking.similarities) >= options.threshold
+            ranking = ranking[close | np.isin(ranking.ids, list(self.verified))]
+        ranking = ranking[: options.k]
+        weighted = self.query * np.repeat(self.weights, generation.sizes)
+        products = embeddings_of(self.snapshot, ranking.ids) * weighted
+        by_family = np.add.reduceat(products, generation.starts, axis=1)
+        names = [*(part.name for part in generation.parts), "neighbours", "parts"]
+        hits = []
+        for content_id, score, similarity, shares in zip(
+            ranking.ids.tolist(),
+            _rounded(ranking.scores).tolist(),
+            _rounded(ranking.similarities).tolist(),
+            _rounded(np.column_stack([by_family, ranking.neighbours, ranking.parts])).tolist(),
+            strict=True,
+        ):
+            named = dict(zip(names, shares, strict=True))
+            verified = self.verified.get(content_id)
+            proof = (verified.inliers, verified.outline) if verified else ()
+            for path, missing in sorted(
+                self.places[content_id], key=lambda p: p.path != query_path
+            ):
+                hits.append(
+                    Hit(os.fsdecode(path), score, similarity, named, content_id, missing, *proof)
+                )
+        return hits[: options.k]
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

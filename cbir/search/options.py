@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,35 +11,61 @@ from cbir.errors import CbirError
 from cbir.store.catalogue import Catalogue
 from cbir.store.generation import Generation
 
+PARTS = "parts"
+
+
+class Region(NamedTuple):
+    """A box in the upright query's original pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
 
 @dataclass(frozen=True)
 class Options:
     k: int = 10
     #: Leaves out hits whose `similarity` is lower.
     threshold: float | None = None
-    #: Factors on the learned weights, by the name of a family or a kind.
+    #: Factors on the learned weights, by the name of a family or a kind, or on `parts`.
     weights: Mapping[str, float] = field(default_factory=dict)
     #: Use only these families or kinds.
     features: Sequence[str] = ()
     #: Only pictures with this label, at any level of theirs.
     label: str | None = None
+    #: Search for this part of the query alone.
+    region: Region | None = None
 
     def __post_init__(self) -> None:
+        if self.region is not None:
+            box = [float(value) for value in self.region]
+            if len(box) != 4 or not np.isfinite(box).all() or min(box[2:]) < 1:
+                raise CbirError(
+                    "A region is X,Y,W,H in pixels, with a width and height of 1 or more."
+                )
+            object.__setattr__(self, "region", Region(*box))
         if self.k < 1:
             raise CbirError(f"k must be at least 1, not {self.k}.")
         for name, factor in self.weights.items():
             if not 0 <= factor < math.inf:
                 raise CbirError(f"The weight of {name} must be zero or more, not {factor}.")
 
+    @property
+    def parts_factor(self) -> float:
+        """How much a verified part counts. A search by some features alone looks for none."""
+        return self.weights.get(PARTS, 0 if self.features else 1)
+
     def family_weights(self, generation: Generation) -> np.ndarray:
         """One for each family, summing to one."""
-        if not self.weights and not self.features:
+        factors = {name: factor for name, factor in self.weights.items() if name != PARTS}
+        if not factors and not self.features:
             return generation.weights
         weights = generation.weights.astype(float)
         if self.features:
             names = [self.features] if isinstance(self.features, str) else self.features
             weights *= np.any([_members(generation, name) for name in names], axis=0)
-        for name, factor in self.weights.items():
+        for name, factor in factors.items():
             weights[_members(generation, name)] *= factor
         if not 0 < weights.sum() < math.inf:
             raise CbirError("Those weights leave nothing to search by; raise one above zero.")

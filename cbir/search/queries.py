@@ -1,31 +1,46 @@
-"""Turn what a user asks with into an embedding."""
+"""Turn what a user asks with into pixels, and into an embedding."""
 
 import io
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.extraction import WORKING_SIDE_PX, Extractor
+from cbir.extraction import WORKING_SIDE_PX, Extractor, open_picture
 from cbir.features.recipe import Vectors
 from cbir.features.registry import families
-from cbir.images import Picture
+from cbir.images import Picture, decode
 from cbir.learning.space import unit_rows
 from cbir.search.hits import Hit
-from cbir.search.ranking import embeddings_of
+from cbir.search.options import Region
 from cbir.store.generation import Generation
 from cbir.store.store import Snapshot, Store
 
 #: A path, a file or its bytes, an RGB array, or a picture of the collection as a hit or an id.
 Query = str | os.PathLike[str] | bytes | BinaryIO | np.ndarray | Hit | int
 
+# A little larger than stored pictures are described at, for the sake of screenshots.
+QUERY_SIDE_PX = 500
+#: However small a region is, its picture is decoded no larger than this.
+LARGEST_SIDE_PX = 8192
+
+
+@dataclass(frozen=True)
+class Example:
+    picture: Picture
+    #: What the collection already has for this very content.
+    stored: Vectors = field(default_factory=dict)
+
 
 def extractor_for(generation: Generation, store: Store) -> Extractor:
     """Makes vectors that this generation can compare."""
-    current = {family.part: family for family in (*families().values(), *store.families())}
-    if outdated := [part.name for part in generation.parts if part not in current]:
+    current = {f.part: f for f in (*families().values(), *store.extracted_families())}
+    if outdated := sorted(part.name for part in generation.needed_parts - set(current)):
         raise CbirError(
             f"The collection's {', '.join(outdated)} vectors were made by another version; "
             "run `cbir index` to make them again."
@@ -33,41 +48,71 @@ def extractor_for(generation: Generation, store: Store) -> Extractor:
     return Extractor([current[part] for part in generation.parts], store.catalogue.find)
 
 
-def embed_query(snapshot: Snapshot, store: Store, examples: Sequence[Query]) -> np.ndarray:
+def read_example(
+    store: Store, extractor: Extractor, query: Query, region: Region | None
+) -> Example:
+    if isinstance(query, Hit | int):
+        return _read_stored(store, extractor, query.id if isinstance(query, Hit) else query, region)
+    if isinstance(query, np.ndarray):
+        if query.dtype != np.uint8 or query.ndim != 3 or query.shape[2] != 3 or not query.size:
+            found = f"{query.shape} {query.dtype}"
+            raise CbirError(f"An array must be (height, width, 3) uint8, not {found}.")
+        return Example(_cut(Picture(query), region))
+    with _opened(query) as file:
+        picture = decode(file, QUERY_SIDE_PX)
+        if region is None:
+            return Example(picture, extractor.look_up(file).vectors)
+        needed = QUERY_SIDE_PX * max(picture.original_size) / max(region.width, region.height)
+        return Example(_cut(decode(file, math.ceil(min(max(needed, 1), LARGEST_SIDE_PX))), region))
+
+
+def embed_examples(
+    snapshot: Snapshot, extractor: Extractor, examples: Sequence[Example]
+) -> np.ndarray:
     """One embedding that points, in each family, between those of the examples."""
-    if not examples:
-        raise CbirError("A search needs at least one picture.")
-    total = sum(_embed(snapshot, store, example) for example in examples)
-    pieces = snapshot.generation.pieces(np.asarray(total))
-    return np.hstack([unit_rows(piece) for piece in pieces])[0]
+    vectors = (extractor.describe(e.picture.within(WORKING_SIDE_PX), e.stored) for e in examples)
+    total = snapshot.generation.embed(extractor.stack(vectors)).sum(axis=0, keepdims=True)
+    return np.hstack([unit_rows(piece) for piece in snapshot.generation.pieces(total)])[0]
 
 
-def _embed(snapshot: Snapshot, store: Store, example: Query) -> np.ndarray:
-    if isinstance(example, Hit):
-        example = example.id
-    if isinstance(example, int):
-        if not 1 <= example <= snapshot.last_id or not store.catalogue.locations.of([example]):
-            raise CbirError(f"The collection has no picture number {example}.")
-        return embeddings_of(snapshot, np.array([example]))
-    extractor = extractor_for(snapshot.generation, store)
-    return snapshot.generation.embed(extractor.stack([_describe(extractor, example)]))
-
-
-def _describe(
-    extractor: Extractor, example: str | os.PathLike[str] | bytes | BinaryIO | np.ndarray
-) -> Vectors:
-    if isinstance(example, np.ndarray):
-        return extractor.describe(_picture_of(example), {})
-    if isinstance(example, str | os.PathLike):
-        return extractor.describe_path(example).vectors
-    content = example if isinstance(example, bytes) else example.read()
+def _read_stored(
+    store: Store, extractor: Extractor, content_id: int, region: Region | None
+) -> Example:
+    """Its thumbnail stands in for it, unless a region calls for the original and that is there."""
+    stored = store.catalogue.picture(content_id)
+    places = stored and store.catalogue.locations.of([content_id])
+    if not stored or not places:
+        raise CbirError(f"The collection has no picture number {content_id}.")
+    picture = Picture(decode(stored.thumbnail).rgb, stored.size_px)
+    if region is None:
+        return Example(picture, stored.vectors)
     try:
-        return extractor.describe_file(io.BytesIO(content)).vectors
+        return read_example(store, extractor, os.fsdecode(places[content_id][0].path), region)
+    except UnreadablePictureError:
+        return Example(_cut(picture, region))
+
+
+@contextmanager
+def _opened(query: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[BinaryIO]:
+    if isinstance(query, str | os.PathLike):
+        with open_picture(query) as file:
+            yield file
+        return
+    try:
+        yield io.BytesIO(query if isinstance(query, bytes) else query.read())
     except UnreadablePictureError as error:
         raise UnreadablePictureError(f"Cannot read the query: {error}.") from error
 
 
-def _picture_of(rgb: np.ndarray) -> Picture:
-    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
-        raise CbirError(f"An array must be (height, width, 3) uint8, not {rgb.shape} {rgb.dtype}.")
-    return Picture(rgb).scaled(min(WORKING_SIDE_PX, max(rgb.shape[:2])))
+def _cut(picture: Picture, region: Region | None) -> Picture:
+    """The region, as far as it lies within the picture, at the size for a query."""
+    if region is not None:
+        width, height = picture.original_size
+        if not (-region.width < region.x < width and -region.height < region.y < height):
+            raise CbirError(f"The region lies outside the picture, which is {width} x {height} px.")
+        across, down = picture.width / width, picture.height / height
+        left, top = max(int(region.x * across), 0), max(int(region.y * down), 0)
+        right = math.ceil(min(region.x + region.width, width) * across)
+        bottom = math.ceil(min(region.y + region.height, height) * down)
+        picture = Picture(picture.rgb[top:bottom, left:right])
+    return picture.within(QUERY_SIDE_PX)

@@ -26,8 +26,19 @@ class Ranking:
     ids: np.ndarray
     #: The weighted mean of the families' cosines.
     similarities: np.ndarray
-    #: What common neighbours add to the similarity to make the score.
-    bonuses: np.ndarray
+    #: What common neighbours add to the similarity, and then what a verified part adds.
+    neighbours: np.ndarray
+    parts: np.ndarray
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.similarities + self.neighbours + self.parts
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Ranking":
+        return Ranking(*(column[rows] for column in vars(self).values()))
+
+    def in_order(self) -> "Ranking":
+        return self[np.argsort(-self.scores, kind="stable")]
 
 
 def rank(
@@ -47,8 +58,27 @@ def rank(
     bonuses = np.zeros_like(similarities)
     pool = np.vstack([query, embeddings_of(snapshot, ids[:POOL_SIZE])]) * np.sqrt(column_weights)
     bonuses[:POOL_SIZE] = neighbour_bonus(pool @ pool.T)
-    order = np.argsort(-(similarities + bonuses), kind="stable")
-    return Ranking(ids[order], similarities[order], bonuses[order])
+    return Ranking(ids, similarities, bonuses, np.zeros(len(ids))).in_order()
+
+
+def with_evidence(
+    ranking: Ranking,
+    snapshot: Snapshot,
+    query: np.ndarray,
+    weights: np.ndarray,
+    evidence: dict[int, float],
+) -> Ranking:
+    """Lift verified pictures towards a score of one, adding those that the ranking lacks."""
+    if not evidence:
+        return ranking
+    added = np.setdiff1d(list(evidence), ranking.ids)
+    weighted = query * np.repeat(weights, snapshot.generation.sizes)
+    ids = np.concatenate([ranking.ids, added])
+    similarities = np.concatenate([ranking.similarities, embeddings_of(snapshot, added) @ weighted])
+    neighbours = np.pad(ranking.neighbours, (0, len(added)))
+    amounts = np.array([evidence.get(content_id, 0) for content_id in ids.tolist()])
+    parts = np.maximum(1 - similarities - neighbours, 0) * amounts / (1 + amounts)
+    return Ranking(ids, similarities, neighbours, parts).in_order()
 
 
 def nearest(
@@ -65,11 +95,8 @@ def nearest(
     while True:
         is_whole = size >= snapshot.last_id or (among is not None and len(among) <= FEW * size)
         if is_whole:
-            ids = (
-                np.arange(1, snapshot.last_id + 1)
-                if among is None
-                else among[among <= snapshot.last_id]
-            )
+            ids = np.arange(1, snapshot.last_id + 1) if among is None else among
+            ids = ids[ids <= snapshot.last_id]
         else:
             ids = shortlist(snapshot, query, weights, size)
             ids = ids if among is None else np.intersect1d(ids, among, assume_unique=True)

@@ -15,14 +15,21 @@ from cbir.store import schema
 from cbir.store.database import open_database
 from cbir.store.generation import Generation
 from cbir.store.labels import Labels
-from cbir.store.locations import Locations
+from cbir.store.locations import Locations, State
 
-IDS_PER_QUERY = 2000
+IDS_PER_QUERY = 512
+LARGEST_ID = 2**31 - 1
 
 _BY_HASH = (
     sa.select(schema.contents.c.id, schema.vectors.c.recipe_id, schema.vectors.c.packed)
     .join(schema.vectors)
     .where(schema.contents.c.sha256 == sa.bindparam("sha256"))
+)
+_BY_ID = (
+    sa.select(schema.contents, schema.thumbnails.c.jpeg, *schema.vectors.c["recipe_id", "packed"])
+    .join(schema.thumbnails)
+    .join(schema.vectors)
+    .where(schema.contents.c.id == sa.bindparam("id"))
 )
 _STATE = sa.select(
     sa.select(schema.generations.c.name).scalar_subquery(),
@@ -34,6 +41,12 @@ class Content(NamedTuple):
     """A distinct picture, which may lie at several paths."""
 
     id: int
+    vectors: Vectors
+
+
+class StoredPicture(NamedTuple):
+    size_px: tuple[int, int]
+    thumbnail: bytes
     vectors: Vectors
 
 
@@ -69,7 +82,28 @@ class Catalogue:
         return self._value(sa.select(sa.func.count()).select_from(schema.contents))
 
     def thumbnail(self, content_id: int) -> bytes | None:
-        return self._value(sa.select(schema.thumbnails.c.jpeg).filter_by(content_id=content_id))
+        query = sa.select(schema.thumbnails.c.jpeg).filter_by(content_id=content_id)
+        return self._value(query) if 0 < content_id <= LARGEST_ID else None
+
+    def sha256(self, content_id: int) -> bytes:
+        return self._value(sa.select(schema.contents.c.sha256).filter_by(id=content_id))
+
+    def picture(self, content_id: int) -> StoredPicture | None:
+        for row in self._rows(_BY_ID, id=content_id) if 0 < content_id <= LARGEST_ID else ():
+            vectors = self._unpack(row.recipe_id, row.packed)
+            return StoredPicture((row.width, row.height), row.jpeg, vectors)
+        return None
+
+    def present_contents(self) -> Sequence[tuple[int, int, int, int]]:
+        """The id, width, height and file size of each picture that is present, in order of hash."""
+        contents, locations = schema.contents.c, schema.locations.c
+        return self._rows(
+            sa.select(contents.id, contents.width, contents.height, sa.func.max(locations.size))
+            .join(schema.locations)
+            .where(locations.state == State.PRESENT)
+            .group_by(contents.id)
+            .order_by(contents.sha256)
+        )
 
     def generation(self) -> Generation | None:
         arrays = self._value(sa.select(schema.generations.c.arrays))
@@ -85,8 +119,7 @@ class Catalogue:
     def find(self, sha256: bytes) -> Content | None:
         """The content with this hash, and every vector that it has."""
         for content_id, recipe_id, packed in self._rows(_BY_HASH, sha256=sha256):
-            tables = self._recipe(recipe_id).unpack(packed)
-            return Content(content_id, {part: table[0] for part, table in tables.items()})
+            return Content(content_id, self._unpack(recipe_id, packed))
         return None
 
     def sample_ids(self, size: int) -> list[int]:
@@ -102,8 +135,16 @@ class Catalogue:
         return [row.id for row in self._rows(query.limit(size))]
 
     def vectors(self, content_ids: Sequence[int], parts: Iterable[Part]) -> Vectors:
-        """A float32 table for each part, a row for each id; NaN where nothing is stored."""
-        tables = {p: np.full((len(content_ids), p.size), np.nan, np.float32) for p in parts}
+        """A table for each part, a row for each id.
+
+        It is float32, with NaN where nothing is stored; but bytes stay bytes, with zeros there.
+        """
+        tables = {
+            part: np.zeros((len(content_ids), part.size), np.uint8)
+            if part.dtype == "|u1"
+            else np.full((len(content_ids), part.size), np.nan, np.float32)
+            for part in parts
+        }
         for start in range(0, len(content_ids), IDS_PER_QUERY):
             chunk = content_ids[start : start + IDS_PER_QUERY]
             query = sa.select(schema.vectors).where(schema.vectors.c.content_id.in_(set(chunk)))
@@ -116,7 +157,9 @@ class Catalogue:
                 positions, packed = zip(*records, strict=True)
                 for part, table in self._recipe(recipe_id).unpack(b"".join(packed)).items():
                     if part in tables:
-                        tables[part][list(positions)] = as_float32(table)
+                        tables[part][list(positions)] = (
+                            table if part.dtype == "|u1" else as_float32(table)
+                        )
         return tables
 
     def paths_lacking(self, parts: Iterable[Part]) -> Iterator[bytes]:
@@ -135,6 +178,9 @@ class Catalogue:
             for places in self.locations.of(chunk).values():
                 if not places[0].missing:
                     yield places[0].path
+
+    def _unpack(self, recipe_id: int, packed: bytes) -> Vectors:
+        return {part: table[0] for part, table in self._recipe(recipe_id).unpack(packed).items()}
 
     def _recipe(self, recipe_id: int) -> Recipe:
         if recipe_id not in self._recipes:

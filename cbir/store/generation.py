@@ -42,11 +42,18 @@ class Generation:
     weights: np.ndarray
     #: How many pictures the collection had.
     fitted_count: int
+    #: The local codes that the segments index, if any.
+    local_codes: Part | None = None
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @cached_property
     def parts(self) -> list[Part]:
         return [family.part for family in self.families]
+
+    @cached_property
+    def needed_parts(self) -> set[Part]:
+        """All that its segments are built from."""
+        return {*self.parts, *filter(None, [self.local_codes])}
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -93,6 +100,7 @@ class Generation:
         header = {
             "name": self.name,
             "fitted_count": self.fitted_count,
+            "local_codes": self.local_codes,
             "families": [(f.part, f.kind, f.space.rooted) for f in self.families],
         }
         arrays = {"header": np.array(json.dumps(header)), "weights": self.weights}
@@ -117,7 +125,8 @@ class Generation:
             )
             for part, kind, rooted in header["families"]
         )
-        return cls(families, arrays["weights"], header["fitted_count"], header["name"])
+        local_codes = Part(*part) if (part := header.get("local_codes")) else None
+        return cls(families, arrays["weights"], header["fitted_count"], local_codes, header["name"])
 
 
 def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> Generation | None:

@@ -97,6 +97,13 @@ class Locations:
                 return
             last = page[-1].path
 
+    def shared(self) -> list[int]:
+        """The contents that are present at more than one path."""
+        query = sa.select(locations.c.content_id).filter_by(state=State.PRESENT)
+        with self._engine.connect() as connection:
+            repeated = query.group_by(locations.c.content_id).having(sa.func.count() > 1)
+            return list(connection.scalars(repeated))
+
     def failures(self) -> list[Failure]:
         rows = self.rows(locations.c.state == State.FAILED)
         return [Failure(os.fsdecode(row.path), row.reason) for row in rows]

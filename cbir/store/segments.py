@@ -1,4 +1,4 @@
-"""Segments: immutable files of codes and embeddings, each for one range of content ids.
+"""The segment files of a collection.
 
 They are a cache of the catalogue. Which ones should exist follows from the highest id alone, so
 there is no manifest, and any process may build one that is missing or damaged.
@@ -6,67 +6,21 @@ there is no manifest, and any process may build one that is missing or damaged.
 
 import os
 import re
-import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import faiss
 import numpy as np
 
 from cbir.files import replacing
+from cbir.matching.stored_codes import as_rows
 from cbir.store.catalogue import IDS_PER_QUERY, Catalogue
-from cbir.store.generation import CODE_BYTES, Generation
+from cbir.store.generation import Generation
+from cbir.store.segment import Segment, is_intact
 
-# Sixteen segments of one size give way to one of the next. What is left over is the tail.
-SEGMENT_ROWS = (65536, 4096, 256)
+# Eight segments of one size give way to one of the next. What is left over is the tail.
+SEGMENT_ROWS = (16384, 2048, 256)
 # A checked file gets this modification time, so that only a file touched since is read in full.
 CHECKED_AT_S = 1_000_000_000
-CHECKSUM_BYTES = 4
-ALIGNMENT = 64
-
-
-class Segment:
-    """Views of one buffer: a FAISS binary index, blocks, float16 embeddings, then a CRC-32."""
-
-    def __init__(self, ids: range, generation: Generation, buffer: np.ndarray) -> None:
-        self.ids = ids
-        self.buffer = buffer
-        self._index_bytes, self.blocks, self.embeddings = _sections(ids, generation, buffer)
-        reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._index_bytes), len(self._index_bytes))  # type: ignore[attr-defined]
-        self.index = faiss.read_index_binary(reader)
-
-    @classmethod
-    def build(cls, ids: range, generation: Generation, chunks: Iterable[np.ndarray]) -> "Segment":
-        """From the embeddings of those ids, in order."""
-        buffer = np.zeros(_offsets(ids, generation)[-1] + CHECKSUM_BYTES, np.uint8)
-        index_bytes, blocks, embeddings = _sections(ids, generation, buffer)
-        done = 0
-        for chunk in chunks:
-            blocks[done : done + len(chunk)] = generation.blocks(chunk)
-            embeddings[done : done + len(chunk)] = chunk
-            done += len(chunk)
-        index = faiss.IndexBinaryFlat(8 * CODE_BYTES)
-        index.add(generation.codes(blocks, generation.weights))
-        serialised = faiss.serialize_index_binary(index)
-        index_bytes[: len(serialised)] = serialised
-        buffer[-CHECKSUM_BYTES:] = list(_checksum(buffer))
-        return cls(ids, generation, buffer)
-
-
-def _offsets(ids: range, generation: Generation) -> np.ndarray:
-    """Where each section ends. FAISS's header fits in the first section's spare bytes."""
-    row_bytes = np.array([CODE_BYTES, generation.block_bytes.sum(), 2 * generation.sizes.sum()])
-    return ALIGNMENT + np.cumsum(len(ids) * row_bytes)
-
-
-def _sections(ids: range, generation: Generation, buffer: np.ndarray) -> tuple[np.ndarray, ...]:
-    index_bytes, blocks, embeddings, _ = np.split(buffer, _offsets(ids, generation))
-    return index_bytes, blocks.reshape(len(ids), -1), embeddings.view("<f2").reshape(len(ids), -1)
-
-
-def _checksum(buffer: np.ndarray) -> bytes:
-    return zlib.crc32(buffer[:-CHECKSUM_BYTES].data).to_bytes(CHECKSUM_BYTES, "little")
 
 
 def segment_ranges(last_id: int) -> list[range]:
@@ -116,13 +70,15 @@ class SegmentFolder:
         return self._folder / generation.name / f"{ids[0]}-{ids[-1]}.faiss"
 
     def _build(self, ids: range, generation: Generation) -> Segment:
-        chunks = (
-            generation.embed(
-                self._catalogue.vectors(ids[at : at + IDS_PER_QUERY], generation.parts)
-            )
-            for at in range(0, len(ids), IDS_PER_QUERY)
+        def chunk(some: range) -> tuple[np.ndarray, np.ndarray | None]:
+            local = generation.local_codes
+            tables = self._catalogue.vectors(some, generation.needed_parts)
+            return generation.embed(tables), None if local is None else as_rows(tables[local])
+
+        starts = range(0, len(ids), IDS_PER_QUERY)
+        return Segment.build(
+            ids, generation, (chunk(ids[at : at + IDS_PER_QUERY]) for at in starts)
         )
-        return Segment.build(ids, generation, chunks)
 
     def _save(self, segment: Segment, generation: Generation) -> None:
         path = self._path(segment.ids, generation)
@@ -135,13 +91,11 @@ class SegmentFolder:
         path = self._path(ids, generation)
         try:
             status = path.stat()
-            if status.st_size != _offsets(ids, generation)[-1] + CHECKSUM_BYTES:
-                return None
             buffer = np.asarray(np.memmap(path, np.uint8, "r"))
-        except OSError:
+        except (OSError, ValueError):  # An empty file cannot be mapped.
             return None
         if status.st_mtime != CHECKED_AT_S:
-            if _checksum(buffer) != buffer[-CHECKSUM_BYTES:].tobytes():
+            if not is_intact(buffer):
                 return None
             _mark_checked(path)
         return Segment(ids, generation, buffer)

@@ -6,17 +6,20 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cbir.errors import CbirError
+from cbir.features.fingerprint import FINGERPRINT
 from cbir.features.profiles import Profile
 from cbir.features.registry import Family
 from cbir.learning.information import sample_labelled
+from cbir.matching.stored_codes import codes_family
 from cbir.store.catalogue import Catalogue, put_setting
 from cbir.store.database import CATALOGUE_FILE
 from cbir.store.generation import Generation, fit_generation
-from cbir.store.segments import Segment, SegmentFolder, segment_ranges
+from cbir.store.segment import Segment
+from cbir.store.segments import SegmentFolder, segment_ranges
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +70,14 @@ class Store:
 
     def families(self) -> list[Family]:
         return self.profile.families()
+
+    def local_codes(self) -> Family | None:
+        profile = self.profile
+        return codes_family(profile.hash) if profile.has_local_codes else None
+
+    def extracted_families(self) -> list[Family]:
+        """All that each picture is given: the profile's families, and its bits."""
+        return [*self.families(), *filter(None, [FINGERPRINT, self.local_codes()])]
 
     def set_profile(self, profile: Profile) -> None:
         with self.catalogue.engine.begin() as connection:
@@ -153,7 +164,7 @@ class Store:
     def _is_outdated(self, generation: Generation) -> bool:
         return (
             self.catalogue.setting("refit_due")
-            or not set(generation.parts) <= {family.part for family in self.families()}
+            or not generation.needed_parts <= {family.part for family in self.extracted_families()}
             or self._is_outgrown(generation)
         )
 
@@ -162,6 +173,8 @@ class Store:
         sample_ids = self.catalogue.sample_ids(SAMPLE_SIZE)
         sample = self.catalogue.vectors(sample_ids, [family.part for family in families])
         generation = fit_generation(families, sample, self.catalogue.content_count())
+        if generation and (local_codes := self.local_codes()):
+            generation = replace(generation, local_codes=local_codes.part)
         if generation and (labels := self.catalogue.labels.of_origin("user")):
             ids, classes = sample_labelled(labels)
             return generation.taught(self.catalogue.vectors(ids, generation.parts), classes)

@@ -90,7 +90,7 @@ def test_one_query_can_override_the_weights(striped, stripes):
         "sar",
     }
     colour, doubled = weight_of(learned, "colour"), own_shares("--weight", "colour=2")
-    del doubled["neighbours"]
+    del doubled["neighbours"], doubled["parts"]
     assert weight_of(doubled, "colour") == pytest.approx(2 * colour / (1 + colour), abs=0.005)
 
 

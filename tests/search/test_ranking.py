@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from cbir.evaluation.metrics import average_precision, recall
-from cbir.evaluation.retrieval import measure
 from cbir.features.profiles import Profile
 from cbir.search import ranking
 from cbir.store.generation import fit_generation
-from cbir.store.segments import Segment, segment_ranges
+from cbir.store.segment import Segment
+from cbir.store.segments import segment_ranges
 from cbir.store.store import Snapshot
 
 COUNT, GROUPS = 4500, 150
@@ -27,7 +27,7 @@ def snapshot():
     generation = fit_generation(families, vectors, COUNT)
     embeddings = generation.embed(vectors)
     segments = [
-        Segment.build(ids, generation, [embeddings[ids[0] - 1 : ids[-1]]])
+        Segment.build(ids, generation, [(embeddings[ids[0] - 1 : ids[-1]], None)])
         for ids in segment_ranges(COUNT)
     ]
     return Snapshot(generation, tuple(segments))
@@ -61,19 +61,21 @@ def test_the_shortlist_widens_until_enough_are_admitted(snapshot):
 def test_nothing_outranks_the_query(snapshot, content_id):
     query, weights = embedding(snapshot, content_id), snapshot.generation.weights
     found = ranking.rank(snapshot, query, weights, COUNT, lambda ids: EVERYTHING)
-    scores = found.similarities + found.bonuses
+    scores = found.scores
     assert found.ids[0] == content_id
     assert scores[0] == pytest.approx(1, abs=1e-3)
     assert sorted(found.ids) == list(EVERYTHING)
     assert (np.diff(scores) <= 0).all()
 
 
-def test_neighbours_improve_the_order(snapshot, monkeypatch):
-    labels = {content_id: str(content_id % GROUPS) for content_id in EVERYTHING}
-    refined = measure(snapshot, labels, snapshot.generation.weights, most=40)
-    monkeypatch.setattr("cbir.search.neighbours.STRENGTH", 0)
-    plain = measure(snapshot, labels, snapshot.generation.weights, most=40)
-    assert refined.mean_average_precision > plain.mean_average_precision + 0.05
+def test_neighbours_improve_the_order(snapshot):
+    gains, weights = [], snapshot.generation.weights
+    for query_id in range(1, 40):
+        found = ranking.rank(snapshot, embedding(snapshot, query_id), weights, COUNT, set)[1:]
+        relevant = found.ids % GROUPS == query_id
+        plain = relevant[np.argsort(-found.similarities)]
+        gains.append(average_precision(relevant) - average_precision(plain))
+    assert np.mean(gains) > 0.05
 
 
 def test_average_precision_by_hand():

@@ -45,7 +45,7 @@ def test_a_damaged_catalogue_names_the_remedy(collection):
 
 @pytest.mark.parametrize(
     ("last_id", "sizes"),
-    [(0, []), (1, [1]), (256, [256]), (513, [256, 256, 1]), (4400, [4096, 256, 48])],
+    [(0, []), (1, [1]), (256, [256]), (513, [256, 256, 1]), (4400, [2048, 2048, 256, 48])],
 )
 def test_segments_cover_every_id_once(last_id, sizes):
     ranges = segments.segment_ranges(last_id)

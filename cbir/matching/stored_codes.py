@@ -1,0 +1,67 @@
+"""A picture's local codes in the form that a collection stores."""
+
+from functools import partial
+
+import numpy as np
+
+from cbir.features.registry import Family, Vector
+from cbir.images.picture import Picture
+from cbir.matching import hessian, hsi_codes
+from cbir.matching.local import Descriptors, Keypoints
+
+NAME = "hsi_codes"
+#: Change it with the detector or the layout. The hash has a version of its own.
+VERSION = "1"
+COUNT = 300
+CODE_BYTES = 32
+#: A code, then one byte each for x, y, size and angle. A size of zero marks an unused row.
+ROW_BYTES = CODE_BYTES + 4
+#: Positions and sizes are in units of which the picture's longer side has this many.
+SIDE_UNITS = 255
+SIZE_STEPS_PER_OCTAVE = 16
+SMALLEST_SIZE_UNITS = 0.25
+
+
+def codes_family(hash_file: bytes | None) -> Family:
+    """Extracted and versioned like any family, but searched in an index of its own."""
+    version = f"{VERSION}-{hsi_codes.hash_version(hash_file)}"
+    extract = partial(_extract, hash_file=hash_file)
+    return Family(NAME, "parts", COUNT * ROW_BYTES, "bits", version, (), extract, dtype="|u1")
+
+
+def _extract(picture: Picture, hash_file: bytes | None) -> Vector:
+    keypoints = hessian.detect(picture, COUNT)
+    scale = SIDE_UNITS / max(picture.width, picture.height)
+    octaves = np.log2(keypoints.size_px * scale / SMALLEST_SIZE_UNITS)
+    rows = np.zeros((COUNT, ROW_BYTES), np.uint8)
+    rows[: len(keypoints)] = np.column_stack(
+        [
+            hsi_codes.describe(picture, keypoints, hash_file).values,
+            np.rint((keypoints.xy + 0.5) * scale).clip(0, 255),
+            np.rint(octaves * SIZE_STEPS_PER_OCTAVE).clip(1, 255),
+            np.rint(keypoints.angle * 128 / np.pi) % 256,
+        ]
+    )
+    return rows.ravel()
+
+
+def as_rows(stored: np.ndarray) -> np.ndarray:
+    """`(pictures, COUNT, ROW_BYTES)` from a table of stored vectors."""
+    return stored.reshape(-1, COUNT, ROW_BYTES)
+
+
+def is_used(rows: np.ndarray) -> np.ndarray:
+    return rows[..., CODE_BYTES + 2] > 0
+
+
+def keypoints_of(geometry: np.ndarray) -> Keypoints:
+    """From `(n, 4)` bytes. They are in `SIDE_UNITS`, measured from the picture's corner."""
+    values = geometry.astype(np.float32)
+    sizes = SMALLEST_SIZE_UNITS * np.exp2(values[:, 2] / SIZE_STEPS_PER_OCTAVE)
+    return Keypoints(values[:, :2], sizes, values[:, 3] * np.float32(np.pi / 128))
+
+
+def unpack(rows: np.ndarray) -> tuple[Keypoints, Descriptors]:
+    """One picture's features."""
+    used = rows[is_used(rows)]
+    return keypoints_of(used[:, CODE_BYTES:]), Descriptors(used[:, :CODE_BYTES].copy())

@@ -1,0 +1,110 @@
+"""Find the pictures that share a part with the query: a crop's source, or a turned copy."""
+
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+
+from cbir.images import Picture, decode
+from cbir.matching import hessian, hsi_codes, stored_codes
+from cbir.matching.local import Descriptors, Keypoints
+from cbir.matching.matcher import match_descriptors
+from cbir.search.ranking import Admit
+from cbir.search.verification import Overlay, corners, fit_transform, overlay, project
+from cbir.search.votes import nominate
+from cbir.store.store import Snapshot, Store
+
+#: More than a stored picture has, as the query may be at another scale or hold other things too.
+QUERY_KEYPOINTS = 500
+#: Nominees are checked in order of votes until this many have failed, or this many have passed.
+MOST_FAILURES = 10
+MOST_VERIFIED = 30
+RATIO = 0.9
+#: Agreement up to the first is no evidence: a large watermark reaches it. At the second, evidence
+#: is twice the root of the inliers beyond the two that any fit has.
+CHANCE_AGREEMENT = 0.3
+FAIR_AGREEMENT = 0.6
+LEAST_EVIDENCE = 0.5
+
+
+@dataclass(frozen=True)
+class Verified:
+    """A stored picture that shares a part with the query."""
+
+    inliers: int
+    #: The query's corners, clockwise from its top left, in the stored picture's original pixels.
+    outline: list[list[float]]
+    overlay: Overlay
+
+    @property
+    def evidence(self) -> float:
+        """The picture's distance from a perfect score is divided by one plus this."""
+        covered = max(self.overlay.query_share, self.overlay.other_share)
+        lead = max(self.overlay.agreement - CHANCE_AGREEMENT, 0) / (
+            FAIR_AGREEMENT - CHANCE_AGREEMENT
+        )
+        return 2 * (self.inliers - 2) ** 0.5 * covered * lead**4
+
+
+@dataclass(frozen=True)
+class _View:
+    """The query, or its mirror image."""
+
+    picture: Picture
+    mirrored: bool
+    keypoints: Keypoints
+    codes: Descriptors
+
+
+def find_parts(
+    store: Store, snapshot: Snapshot, picture: Picture, admit: Admit
+) -> dict[int, Verified]:
+    """By content id. A collection without local codes finds nothing."""
+    if snapshot.generation.local_codes is None:
+        return {}
+    faiss.omp_set_num_threads(1)  # For this thread. Its searches are too short to share out.
+    hash_file = store.profile.hash
+    nominees = []
+    for mirrored in (False, True):
+        seen = Picture(picture.rgb[:, ::-1]) if mirrored else picture
+        keypoints = hessian.detect(seen, QUERY_KEYPOINTS)
+        view = _View(seen, mirrored, keypoints, hsi_codes.describe(seen, keypoints, hash_file))
+        votes = nominate(snapshot, keypoints, view.codes)
+        nominees += [(count, content_id, view) for content_id, count in votes.items()]
+    nominees.sort(key=lambda nominee: -nominee[0])
+    admitted = admit([content_id for _, content_id, _ in nominees])
+    found: dict[int, Verified] = {}
+    failures = 0
+    for _, content_id, view in nominees:
+        if content_id in found or content_id not in admitted:
+            continue
+        if verified := _verify(store, snapshot, view, content_id):
+            found[content_id] = verified
+        else:
+            failures += 1
+        if failures >= MOST_FAILURES or len(found) >= MOST_VERIFIED:
+            break
+    return found
+
+
+def _verify(store: Store, snapshot: Snapshot, view: _View, content_id: int) -> Verified | None:
+    stored, part = store.catalogue.picture(content_id), snapshot.generation.local_codes
+    if stored is None or part is None or part not in stored.vectors:
+        return None
+    rows = stored_codes.as_rows(stored.vectors[part])[0]
+    keypoints, codes = stored_codes.unpack(rows)
+    own, theirs = match_descriptors(view.codes, codes, ratio=RATIO)[0].T
+    frame = corners(view.picture.width, view.picture.height)
+    fit = fit_transform(view.keypoints.xy[own] + 0.5, keypoints.xy[theirs], frame)
+    if fit is None:
+        return None
+    matrix, inliers = fit
+    other = decode(stored.thumbnail)
+    scale = max(other.width, other.height) / stored_codes.SIDE_UNITS
+    outline = project(matrix, frame[[1, 0, 3, 2]] if view.mirrored else frame)
+    verified = Verified(
+        inliers,
+        (outline.astype(float) * max(stored.size_px) / stored_codes.SIDE_UNITS).round(1).tolist(),
+        overlay(view.picture, other, np.diag([scale, scale, 1]) @ matrix),
+    )
+    return verified if verified.evidence >= LEAST_EVIDENCE else None

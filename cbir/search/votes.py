@@ -1,0 +1,78 @@
+"""Nominate the pictures that may share a part with the query, by votes that agree in geometry."""
+
+import numpy as np
+
+from cbir.features.compiled import kernel
+from cbir.matching.local import Descriptors, Keypoints
+from cbir.matching.stored_codes import keypoints_of
+from cbir.store.part_index import nearest_codes
+from cbir.store.store import Snapshot
+
+NEIGHBOURS = 12
+#: A neighbour has a whole vote if it is this many bits nearer than the farthest one.
+CLEAR_LEAD_BITS = 8
+#: Each of a picture's strongest matches proposes a turn, scale and shift, for the others to back.
+PROPOSALS = 12
+TURN_TOLERANCE = 0.45
+LOG_SCALE_TOLERANCE = 0.4
+#: Of a match's distance from the proposing one, as the proposal's errors grow with it.
+SHIFT_TOLERANCE = 0.35
+SHIFT_FLOOR_UNITS = 3.0
+
+
+def nominate(snapshot: Snapshot, keypoints: Keypoints, codes: Descriptors) -> dict[int, float]:
+    """The votes of each content id that has at least two matches in agreement."""
+    if not len(keypoints):
+        return {}
+    found = nearest_codes([segment.parts() for segment in snapshot.segments], codes, NEIGHBOURS)
+    real = found.content_ids > 0
+    # Measured against the farthest neighbour, so a code that is found everywhere counts little.
+    farthest = np.minimum(found.distances[:, -1:], 64)
+    strength = np.clip((farthest - found.distances + 1) / CLEAR_LEAD_BITS, 0, 1)
+    asked, place = np.nonzero(real & (strength > 0))
+    ids, strength = found.content_ids[asked, place], strength[asked, place]
+    order = np.lexsort((found.distances[asked, place], ids))
+    own, theirs = keypoints[asked[order]], keypoints_of(found.geometry[asked, place][order])
+    pictures, starts = np.unique(ids[order], return_index=True)
+    votes = _count_votes(
+        np.append(starts, len(order)),
+        asked[order],
+        own.xy @ np.array([1, 1j]),
+        theirs.xy @ np.array([1, 1j]),
+        np.log(theirs.size_px / own.size_px) + 1j * (theirs.angle - own.angle).astype(float),
+        strength[order],
+    )
+    return dict(zip(pictures[votes > 0].tolist(), votes[votes > 0].tolist(), strict=True))
+
+
+@kernel
+def _count_votes(
+    starts: np.ndarray,
+    asked: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    change: np.ndarray,
+    strength: np.ndarray,
+) -> np.ndarray:
+    """Points are complex, and `change` is the logarithm of a match's scale and turn."""
+    votes = np.zeros(len(starts) - 1)
+    last_backed = np.full(asked.max() + 1 if len(asked) else 0, -1)
+    for picture in range(len(votes)):
+        first, end = starts[picture], starts[picture + 1]
+        for proposal in range(first, min(end, first + PROPOSALS)):
+            factor, backing = np.exp(change[proposal]), 0.0
+            last_backed[asked[proposal]] = proposal
+            for match in range(first, end):
+                gap = change[match] - change[proposal]
+                if abs(gap.real) > LOG_SCALE_TOLERANCE or last_backed[asked[match]] == proposal:
+                    continue
+                if abs((gap.imag + np.pi) % (2 * np.pi) - np.pi) > TURN_TOLERANCE:
+                    continue
+                expected = factor * (source[match] - source[proposal])
+                error = abs(target[match] - target[proposal] - expected)
+                if error < SHIFT_TOLERANCE * abs(expected) + SHIFT_FLOOR_UNITS < 2 * abs(expected):
+                    last_backed[asked[match]] = proposal
+                    backing += strength[match]
+            if backing > 0:
+                votes[picture] = max(votes[picture], backing + strength[proposal])
+    return votes

@@ -1,0 +1,85 @@
+"""A segment: the codes and embeddings of one range of content ids, in one immutable buffer."""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import faiss
+import numpy as np
+
+from cbir.store import part_index
+from cbir.store.generation import CODE_BYTES, Generation
+
+CHECKSUM_BYTES = 4
+# Room for the header of FAISS's flat index, which keeps the next section aligned.
+HEADER_BYTES = 64
+
+
+class Segment:
+    """Views of the buffer: a flat FAISS index, blocks, embeddings, the index of parts, a CRC-32."""
+
+    def __init__(self, ids: range, generation: Generation, buffer: np.ndarray) -> None:
+        self.ids = ids
+        self.buffer = buffer
+        codes, self.blocks, self.embeddings, parts = _sections(ids, generation, buffer)
+        self.index = _open_index(codes)
+        self._parts_bytes = parts[:-CHECKSUM_BYTES]
+        self._parts: faiss.IndexBinaryIVF | None = None
+
+    def parts(self) -> faiss.IndexBinaryIVF:
+        """Opened on first use, as its table of lists takes time and memory."""
+        if self._parts is None:
+            self._parts = _open_index(self._parts_bytes)
+        return self._parts
+
+    @classmethod
+    def build(
+        cls,
+        ids: range,
+        generation: Generation,
+        chunks: Iterable[tuple[np.ndarray, np.ndarray | None]],
+    ) -> "Segment":
+        """From the embeddings of those ids in order, each chunk with its local codes if any."""
+        buffer = np.zeros(_offsets(ids, generation)[-1], np.uint8)
+        codes, blocks, embeddings, _ = _sections(ids, generation, buffer)
+        parts, done = part_index.new_index(), 0
+        for chunk, local_codes in chunks:
+            rows = slice(done, done + len(chunk))
+            blocks[rows], embeddings[rows] = generation.blocks(chunk), chunk
+            if local_codes is not None:
+                part_index.add_pictures(parts, ids[rows], local_codes)
+            done += len(chunk)
+        index = faiss.IndexBinaryFlat(8 * CODE_BYTES)
+        index.add(generation.codes(blocks, generation.weights))
+        serialised = faiss.serialize_index_binary(index)
+        codes[: len(serialised)] = serialised
+        serialised = faiss.serialize_index_binary(parts)
+        del parts
+        buffer = np.concatenate([buffer, serialised, np.zeros(CHECKSUM_BYTES, np.uint8)])
+        buffer[-CHECKSUM_BYTES:] = list(_checksum(buffer))
+        return cls(ids, generation, buffer)
+
+
+def is_intact(buffer: np.ndarray) -> bool:
+    return len(buffer) > HEADER_BYTES and _checksum(buffer) == buffer[-CHECKSUM_BYTES:].tobytes()
+
+
+def _open_index(content: np.ndarray) -> Any:
+    """Without a copy, so `content` must outlive the index."""
+    reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(content), len(content))  # type: ignore[attr-defined]
+    return faiss.read_index_binary(reader)
+
+
+def _offsets(ids: range, generation: Generation) -> np.ndarray:
+    """Where each of the first three sections ends."""
+    row_bytes = np.array([CODE_BYTES, generation.block_bytes.sum(), 2 * generation.sizes.sum()])
+    return HEADER_BYTES + np.cumsum(len(ids) * row_bytes)
+
+
+def _sections(ids: range, generation: Generation, buffer: np.ndarray) -> tuple[np.ndarray, ...]:
+    codes, blocks, embeddings, rest = np.split(buffer, _offsets(ids, generation))
+    return codes, blocks.reshape(len(ids), -1), embeddings.view("<f2").reshape(len(ids), -1), rest
+
+
+def _checksum(buffer: np.ndarray) -> bytes:
+    return zlib.crc32(buffer[:-CHECKSUM_BYTES].data).to_bytes(CHECKSUM_BYTES, "little")
