@@ -6,6 +6,7 @@ import click
 
 import cbir
 from cbir.cli.common import collection_option, json_option, labels_option, print_json, print_table
+from cbir.cli.learn_hash import hash_
 from cbir.cli.learn_vocabulary import vocabulary
 
 
@@ -14,6 +15,7 @@ def command() -> None:
     """Fit parts of the engine to your own pictures."""
 
 
+command.add_command(hash_)
 command.add_command(vocabulary)
 
 

@@ -16,12 +16,11 @@ from cbir.matching.scale_space import (
 
 # In squared grey levels: a blob about two levels deep, just above what rounding leaves.
 FAINTEST_RESPONSE = 0.25
-# Cells along the side of a square picture, among which keypoints are spread.
-GRID_SIDE = 8
-# A blob's response is divided by its rank in its cell, to this power.
-CROWDING = 1.0
-# And multiplied by its size, to this power.
-SIZE_BONUS = 0.5
+# Cells along the side of a square picture, to spread keypoints over. From 5 to 12 did alike.
+GRID_SIDE = 10
+# Responses are multiplied by size to this power. Large blobs survive blur and zoom, but small
+# ones fit inside a crop.
+SIZE_BONUS = 0.75
 
 
 def detect(picture: Picture, count: int) -> Keypoints:
@@ -50,7 +49,7 @@ def _blobs(pyramid: Pyramid, octave: int) -> np.ndarray:
 
 
 def _spread(blobs: np.ndarray, picture: Picture) -> np.ndarray:
-    """An order by strength in which a busy part of the picture cannot crowd out the rest."""
+    """An order by strength over rank in the cell, so that a busy part crowds nothing out."""
     strength = blobs[:, 3] * blobs[:, 2] ** SIZE_BONUS
     strongest = np.argsort(-strength)
     cell_px = (picture.width * picture.height) ** 0.5 / GRID_SIDE
@@ -59,7 +58,7 @@ def _spread(blobs: np.ndarray, picture: Picture) -> np.ndarray:
     by_cell, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
     rank = np.arange(1, len(blobs) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     rows = strongest[by_cell]
-    return rows[np.argsort(-strength[rows] / rank.astype(np.float32) ** CROWDING)]
+    return rows[np.argsort(-strength[rows] / rank.astype(np.float32))]
 
 
 @kernel
@@ -97,6 +96,7 @@ def _maxima(
                     & (v > a[x]) & (v > a[x + 1]) & (v > a[x + 2]) & (v > b[x])
                     & (v >= b[x + 2]) & (v >= c[x]) & (v >= c[x + 1]) & (v >= c[x + 2])
                 )  # fmt: skip
+            # Flags are rare, so they are skipped eight at a time.
             for word in range(len(flag_words)):
                 if flag_words[word] == 0:
                     continue
@@ -113,6 +113,7 @@ def _maxima(
                     dx, dy = (b[x + 1] - b[x - 1]) * half, (c[x] - a[x]) * half
                     xx, yy = two * v - b[x - 1] - b[x + 1], two * v - a[x] - c[x]
                     xy = (a[x + 1] + c[x - 1] - a[x - 1] - c[x + 1]) * quarter
+                    # The floor keeps the step short along a ridge.
                     determinant = max(xx * yy - xy * xy, 0.05 * xx * yy, 1e-12)
                     right = min(max((yy * dx - xy * dy) / determinant, -1.0), 1.0)
                     down = min(max((xx * dy - xy * dx) / determinant, -1.0), 1.0)

@@ -5,12 +5,15 @@ import numpy as np
 from cbir.features.compiled import kernel
 from cbir.matching.local import Descriptors
 
-# How many of the nearest codes the minimised-loss distance ranks again.
+# How many of the nearest codes the minimised-loss distance ranks again. Each costs a pass.
 SHORTLIST = 4
 # A Hamming ratio this far above the limit is not worth ranking again.
 HOPELESS = 0.15
-# What a differing bit costs besides its margin, which is in standard deviations.
+# What a differing bit costs besides its margin, which is in standard deviations. Without it,
+# a code whose differing bits all lie at their thresholds would tie with an identical one.
 BIT_COST = 0.1
+# The loss grows nearly as the square of the Euclidean distance. To this power, a ratio of 0.8
+# has about the precision that it has for RootSIFT.
 LOSS_POWER = 0.6
 # Distances between floats held at once: 4 MB.
 BLOCK = 2**20
@@ -95,7 +98,7 @@ def _words(codes: np.ndarray) -> np.ndarray:
         padded = np.zeros((len(codes), codes.shape[1] + -codes.shape[1] % 32), np.uint8)
         padded[:, : codes.shape[1]] = codes
         codes = padded
-    return np.require(codes, requirements="CW").view(np.uint64)
+    return np.require(codes, requirements=["C", "W"]).view(np.uint64)
 
 
 @kernel
@@ -130,6 +133,7 @@ def _scan(
     shift &= 31
     row_mask = (1 << shift) - 1
     for i in range(len(a)):
+        # Each loop over `j` is simple enough to be vectorised.
         for w in range(0, words, 4):
             a0, a1, a2, a3 = a[i, w], a[i, w + 1], a[i, w + 2], a[i, w + 3]
             b0, b1, b2, b3 = b[w], b[w + 1], b[w + 2], b[w + 3]

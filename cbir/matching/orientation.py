@@ -8,13 +8,17 @@ from cbir.features.compiled import kernel
 from cbir.matching.local import Keypoints
 from cbir.matching.scale_space import Pyramid, grid
 
-# Samples along the window's side, its half-width, and the blur, the last two in keypoint sigmas.
+# Samples along the window's side: about one for each sigma of the keypoint.
 SIDE = 11
+# In those sigmas: half that side, the samples' blur, and the Gaussian weight. A wider window was
+# no steadier, and suffered at the edge of a crop.
 REACH = 4.5
-BLUR = 0.8
+BLUR = 1.0
 WINDOW = 2.5
 # The histogram of gradient directions is kept as its first harmonics, with these weights.
-HARMONICS = (1.0, 1.0, 0.7, 0.4)
+# Sharper peaks swap places more often; the mean gradient alone fails on a tilted plane.
+HARMONICS = (1.0, 0.7, 0.3, 0.1)
+# Where it is evaluated, before the peak is interpolated.
 DIRECTIONS = 32
 
 

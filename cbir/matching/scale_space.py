@@ -9,12 +9,15 @@ from cbir.features.compiled import kernel
 from cbir.images.picture import Picture, view
 from cbir.matching.local import Keypoints
 
+#: As in SIFT, whose repeatability peaks there.
 LEVELS_PER_OCTAVE = 3
 #: The blur of each octave's first level, in its own pixels. Below SIFT's 1.6, so that a small
 #: picture has enough keypoints without being enlarged.
 FIRST_SIGMA = 1.1
 # What a camera or a resize is taken to have left in the pixels.
 NATIVE_SIGMA = 0.5
+# The blur after one `cv2.pyrDown`, in the picture's pixels.
+HALVED_SIGMA_PX = 1.1
 # An octave with a shorter side has no room for a blob and its surroundings.
 SMALLEST_SIDE_PX = 8
 
@@ -80,7 +83,7 @@ def intensity_pyramid(picture: Picture) -> Pyramid:
 @view
 def colour_pyramid(picture: Picture) -> Pyramid:
     """RGB levels from half size down, one an octave: colour is seldom stored any finer."""
-    pyramid = _empty(picture, np.uint8, 3, 1.1, 1, step=2)
+    pyramid = _empty(picture, np.uint8, 3, HALVED_SIGMA_PX, 1, step=2)
     finer = picture.rgb
     for number in range(len(pyramid.layout)):
         finer = cv2.pyrDown(finer, pyramid.level(number))

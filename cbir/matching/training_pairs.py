@@ -15,6 +15,8 @@ PIXELS_PER_KEYPOINT = 150
 SAME_PLACE, SAME_SIZE, SAME_ANGLE = 1.0, 1.45, 0.5
 # Further apart than this many sigmas, they are different.
 ELSEWHERE = 3.0
+# Bounds the table of distances between the keypoints of two views.
+MOST_KEYPOINTS = 1500
 # The strongest foreshortening: a plane seen from 55 degrees.
 TILT = 1.75
 
@@ -23,7 +25,7 @@ def triplets(picture: Picture, chance: np.random.Generator) -> Triplets:
     """Keypoints that the detector finds in both views, each with the most alike wrong one."""
     warped, affine = _warp(picture.rgb, chance)
     views = picture, Picture(_degrade(warped, chance))
-    count = picture.width * picture.height // PIXELS_PER_KEYPOINT
+    count = min(picture.width * picture.height // PIXELS_PER_KEYPOINT, MOST_KEYPOINTS)
     first, second = (detect(view, count) for view in views)
     if not len(first) or not len(second):
         return Triplets(*[hsi(picture, first[:0])] * 3)

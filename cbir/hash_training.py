@@ -1,0 +1,95 @@
+"""Learn the HSI hash from folders of pictures, in memory that does not grow with their number."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.files import PathLike, printable
+from cbir.images import decode
+from cbir.learning.pair_hash import Component, PairHash, Triplets, fit_pair_hash
+from cbir.matching.hsi import COMPONENTS
+from cbir.matching.training_pairs import triplets
+from cbir.threads import map_in_threads
+from cbir.vocabulary_training import _sample_pictures
+
+log = logging.getLogger(__name__)
+
+# They take 250 MB. A quarter as many already give nearly as good a hash.
+SAMPLED_PAIRS = 80_000
+# About ten for each column. With fewer, the covariances are mostly chance.
+FEWEST_PAIRS = 2_500
+# Large enough for a thousand keypoints, small enough to warp many times.
+TRAINING_SIDE_PX = 512
+# Views of each picture: several even where one gives enough pairs, for variety.
+FEWEST_VIEWS, MOST_VIEWS = 2, 24
+# The share of wrong partners that are the most alike in their picture. The rest are random,
+# which keeps the first bits spread evenly over an index's buckets.
+HARD_SHARE = 0.5
+# The first group is an index's bucket number. Colour has few bits: it helps
+# where both pictures have it, and is noise between a grey picture and a colour one.
+HASH_FUNCTIONS = (
+    Component(COMPONENTS["intensity"], groups=((16, 16), (48, 64), (112, 152))),
+    Component(COMPONENTS["saturation"], groups=((8, 8),)),
+    Component(COMPONENTS["hue"], groups=((12, 16),)),
+)
+# These come from intensity alone, so that in an index of them a grey query finds its source.
+GREY_BITS = 144
+
+
+@dataclass(frozen=True)
+class LearnedHash:
+    hash: PairHash
+    pictures: int
+    pairs: int
+
+
+def learn_hash(
+    folders: Sequence[PathLike], on_progress: Callable[[int, int], None] = lambda done, total: None
+) -> LearnedHash:
+    """Fit to made-up views of a sample of the pictures. An unreadable one is left out."""
+    samples = _samples(folders, on_progress)
+    if not samples:
+        raise CbirError("There are no readable pictures to learn from; check the paths.")
+    pictures, pairs = len(samples), _joined(samples)
+    samples.clear()
+    if len(pairs.anchor) < FEWEST_PAIRS:
+        raise CbirError("The pictures have too little detail to learn a hash; add more pictures.")
+    chance = np.random.default_rng(0)
+    easy = np.flatnonzero(chance.random(len(pairs.other)) >= HARD_SHARE)
+    pairs.other[easy] = pairs.matching[chance.integers(len(pairs.other), size=len(easy))]
+    return LearnedHash(fit_pair_hash(pairs, HASH_FUNCTIONS, GREY_BITS), pictures, len(pairs.anchor))
+
+
+def _samples(
+    folders: Sequence[PathLike], on_progress: Callable[[int, int], None]
+) -> list[Triplets]:
+    paths = _sample_pictures(folders)
+
+    def sample(number: int) -> Triplets | None:
+        try:
+            picture = decode(os.fsdecode(paths[number]), TRAINING_SIDE_PX)
+        except (OSError, UnreadablePictureError) as error:
+            log.warning("Cannot read %s: %s", printable(paths[number]), error)
+            return None
+        chance, share = np.random.default_rng(number), SAMPLED_PAIRS // len(paths)
+        views = [triplets(picture, chance) for _ in range(FEWEST_VIEWS)]
+        while len(views) < MOST_VIEWS and sum(len(view.anchor) for view in views) < share:
+            views.append(triplets(picture, chance))
+        found = _joined(views)
+        rows = chance.permutation(len(found.anchor))[:share]
+        return Triplets(*(part[rows] for part in found))
+
+    samples = []
+    for done, found in enumerate(map_in_threads(sample, range(len(paths))), 1):
+        on_progress(done, len(paths))
+        if found is not None:
+            samples.append(found)
+    return samples
+
+
+def _joined(samples: Sequence[Triplets]) -> Triplets:
+    return Triplets(*map(np.concatenate, zip(*samples, strict=True)))
