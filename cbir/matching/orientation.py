@@ -16,7 +16,7 @@ REACH = 4.5
 BLUR = 1.0
 WINDOW = 2.5
 # The histogram of gradient directions is kept as its first harmonics, with these weights.
-# Sharper peaks swap places more often; the mean gradient alone fails on a tilted plane.
+# Sharper peaks swap places more often; the mean gradient alone does worse under tilt.
 HARMONICS = (1.0, 0.7, 0.3, 0.1)
 # Where it is evaluated, before the peak is interpolated.
 DIRECTIONS = 32
