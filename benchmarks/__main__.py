@@ -7,7 +7,18 @@ import click
 
 from benchmarks.harness import Bench
 
-SUITES = ("indexing", "retrieval", "queries", "features", "classification")
+SUITES = (
+    "indexing",
+    "retrieval",
+    "queries",
+    "features",
+    "classification",
+    "parts",
+    "descriptors",
+    "opponent",
+    "matching",
+    "flight",
+)
 
 
 @click.command()

@@ -36,7 +36,7 @@ def run(bench: Bench) -> Iterator[Row]:
     collection = bench.indexed(many)[0]
     yield Row("Rescan of those, unchanged", f"{cbir('index', '-c', collection).seconds:.2f} s")
     kilobytes = cbir("status", "-c", bench.indexed(corel)[0]).lines()[0]["disk_bytes"] / 1e6
-    yield Row("Disk for a corel1k picture, thumbnail included", f"{kilobytes:.1f} KB")
+    yield Row("Disk for a corel1k picture, thumbnail included", f"{kilobytes:.1f} KB", "40 KB")
     yield Row("Connections while indexing and searching", _connections(bench), "0")
 
 

@@ -1,7 +1,10 @@
 """Find the pictures that share a part with the query: a crop's source, or a turned copy."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
+import cv2
 import faiss
 import numpy as np
 
@@ -16,8 +19,10 @@ from cbir.store.store import Snapshot, Store
 
 #: More than a stored picture has, as the query may be at another scale or hold other things too.
 QUERY_KEYPOINTS = 500
+#: A whole stored picture, seen as its thumbnail, needs fewer to find its copies.
+THUMBNAIL_KEYPOINTS = 150
 #: Nominees are checked in order of votes until this many have failed, or this many have passed.
-MOST_FAILURES = 10
+MOST_FAILURES = 8
 MOST_VERIFIED = 30
 RATIO = 0.9
 #: Agreement up to the first is no evidence: a large watermark reaches it. At the second, evidence
@@ -57,20 +62,26 @@ class _View:
 
 
 def find_parts(
-    store: Store, snapshot: Snapshot, picture: Picture, admit: Admit
+    store: Store,
+    snapshot: Snapshot,
+    picture: Picture,
+    admit: Admit,
+    keypoint_count: int = QUERY_KEYPOINTS,
 ) -> dict[int, Verified]:
     """By content id. A collection without local codes finds nothing."""
     if snapshot.generation.local_codes is None:
         return {}
-    faiss.omp_set_num_threads(1)  # For this thread. Its searches are too short to share out.
     hash_file = store.profile.hash
-    nominees = []
-    for mirrored in (False, True):
-        seen = Picture(picture.rgb[:, ::-1]) if mirrored else picture
-        keypoints = hessian.detect(seen, QUERY_KEYPOINTS)
+
+    def vote(mirrored: bool) -> list[tuple[float, int, _View]]:
+        faiss.omp_set_num_threads(1)  # For this thread. Its searches are too short to share out.
+        seen = Picture(cv2.flip(picture.rgb, 1)) if mirrored else picture
+        keypoints = hessian.detect(seen, keypoint_count)
         view = _View(seen, mirrored, keypoints, hsi_codes.describe(seen, keypoints, hash_file))
-        votes = nominate(snapshot, keypoints, view.codes)
-        nominees += [(count, content_id, view) for content_id, count in votes.items()]
+        return [(n, id_, view) for id_, n in nominate(snapshot, keypoints, view.codes).items()]
+
+    with ThreadPoolExecutor(2) as pool:
+        nominees = list(chain(*pool.map(vote, (False, True))))
     nominees.sort(key=lambda nominee: -nominee[0])
     admitted = admit([content_id for _, content_id, _ in nominees])
     found: dict[int, Verified] = {}

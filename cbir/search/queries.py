@@ -18,6 +18,7 @@ from cbir.images import Picture, decode
 from cbir.learning.space import unit_rows
 from cbir.search.hits import Hit
 from cbir.search.options import Region
+from cbir.search.parts import QUERY_KEYPOINTS, THUMBNAIL_KEYPOINTS
 from cbir.store.generation import Generation
 from cbir.store.store import Snapshot, Store
 
@@ -35,6 +36,7 @@ class Example:
     picture: Picture
     #: What the collection already has for this very content.
     stored: Vectors = field(default_factory=dict)
+    keypoint_count: int = QUERY_KEYPOINTS
 
 
 def extractor_for(generation: Generation, store: Store) -> Extractor:
@@ -85,7 +87,7 @@ def _read_stored(
         raise CbirError(f"The collection has no picture number {content_id}.")
     picture = Picture(decode(stored.thumbnail).rgb, stored.size_px)
     if region is None:
-        return Example(picture, stored.vectors)
+        return Example(picture, stored.vectors, THUMBNAIL_KEYPOINTS)
     try:
         return read_example(store, extractor, os.fsdecode(places[content_id][0].path), region)
     except UnreadablePictureError:

@@ -35,7 +35,9 @@ def run_search(store: Store, queries: Sequence[Query], options: Options) -> Foun
 
     def verify(examples: list[Example]) -> dict[int, Verified]:
         found = [
-            item for e in examples for item in find_parts(store, snapshot, e.picture, admit).items()
+            item
+            for e in examples
+            for item in find_parts(store, snapshot, e.picture, admit, e.keypoint_count).items()
         ]
         return dict(sorted(found, key=lambda item: item[1].evidence))  # The strongest stays.
 

@@ -17,7 +17,7 @@ LIST_BITS = 14
 KEPT = slice(2, 18)
 #: Every way to flip this many of the least certain bits is ranked, and the likeliest are visited.
 DOUBTFUL_BITS = 6
-VISITED_LISTS = 12
+VISITED_LISTS = 8
 
 
 def new_index() -> faiss.IndexBinaryIVF:
