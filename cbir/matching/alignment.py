@@ -19,6 +19,8 @@ LEAST_CORRELATION = 0.75
 #: Determinant over squared trace of the gradients' moments. Below this a patch is an edge, which
 #: slides along itself; a round blob has 0.25.
 LEAST_ROUNDNESS = 0.04
+#: In squared grey levels. A flatter patch shows little but rounding.
+LEAST_VARIANCE = 0.25
 
 
 def align(
@@ -32,23 +34,17 @@ def align(
     """Move each point of B to where its patch best fits that around its point of A.
 
     `maps` are the `(n, 2, 2)` linear maps from A to B there, and `spacing_px` the distance between
-    samples in B. Returns the moved points, and whether each one fits.
+    samples in B. All must be finite. Returns the moved points, and whether each fits.
     """
     fits = np.zeros(len(a), bool)
     if not len(a):
         return b, fits
     spacing_a = spacing_px / geometry.magnification(maps)
     level_a, level_b = (max(round(math.log2(spacing)), 0) for spacing in (spacing_a, spacing_px))
-    centres = np.stack([a / 2**level_a, b / 2**level_b], axis=1)
+    centres = np.ascontiguousarray(np.stack([a / 2**level_a, b / 2**level_b], axis=1))
     grids_a = np.broadcast_to(np.eye(2) / 2**level_a, maps.shape)
-    grids = np.stack([grids_a, maps / 2**level_b], axis=1) * spacing_a
-    _align(
-        _level(picture_a, level_a),
-        _level(picture_b, level_b),
-        centres := np.ascontiguousarray(np.nan_to_num(centres, nan=-1, posinf=-1, neginf=-1)),
-        np.ascontiguousarray(np.nan_to_num(grids, posinf=0, neginf=0)),
-        fits,
-    )
+    grids = np.ascontiguousarray(np.stack([grids_a, maps / 2**level_b], axis=1) * spacing_a)
+    _align(_level(picture_a, level_a), _level(picture_b, level_b), centres, grids, fits)
     return centres[:, 1] * 2**level_b, fits
 
 
@@ -96,7 +92,7 @@ def _align(
                 squares += patch[row, column] * patch[row, column]
         mean = total / count
         variance = squares / count - mean * mean
-        if variance < 0.25:
+        if variance < LEAST_VARIANCE:
             return False
         gain = 1 / math.sqrt(variance)
         for row in range(side):

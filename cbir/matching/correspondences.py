@@ -22,6 +22,9 @@ SLACK = 0.5
 SAME_PLACE_PIXELS = 3
 #: The distance of an inlier from the model, in its view's pixels.
 TOLERANCE_PIXELS = 3.0
+#: Pictures that share only motifs, as two pages share words, have many small patches of matches
+#: that disagree. A matrix must explain this share of them all, or be too well supported to doubt.
+LEAST_EXPLAINED, BEYOND_DOUBT = 0.25, 100
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,13 @@ def consensus(model: Model, found: Correspondences) -> Consensus | None:
     matrix = geometry.fit(model, found.a, found.b, tolerance_px)
     if matrix is None:
         return None
+    enough = min(LEAST_EXPLAINED * len(found), BEYOND_DOUBT)
     found = found[geometry.errors(model, matrix, found.a, found.b) < tolerance_px]
     if model == "homography":
         found = found[_alike(geometry.jacobians(matrix, found.a), found.maps)]
     else:
         found = _coherent(found)  # A line constrains little, so chance matches lie on it too.
-    if len(found) < geometry.FEWEST_POINTS[model]:
+    if len(found) < max(enough, geometry.FEWEST_POINTS[model]):
         return None
     return Consensus(matrix, found, pixel_px)
 

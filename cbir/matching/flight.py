@@ -26,7 +26,8 @@ Progress = Callable[[int, int], None]
 
 #: A 12 MP JPEG decodes straight to this size.
 LONG_SIDE_PX = 2000
-KEYPOINTS = 4000
+#: More give the mapper more points, at a cost in matching that grows with the square.
+KEYPOINTS = 6000
 #: Unrelated frames stay well below this, since an inlier must also agree with its neighbours.
 LEAST_INLIERS = 20
 #: Pairs come in order, so a few frames' features in memory save most reading.

@@ -16,6 +16,7 @@ def plot_flight(flight: Flight, path: PathLike) -> None:
     from matplotlib.collections import LineCollection
     from matplotlib.colors import LogNorm
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogFormatter
 
     figure = Figure((10, 9))
     axes = figure.add_subplot(aspect="equal", adjustable="datalim")
@@ -37,12 +38,13 @@ def plot_flight(flight: Flight, path: PathLike) -> None:
         segments = [places[[overlap.first, overlap.second]] for overlap in overlaps]
         widths = 0.4 + 2 * inliers / inliers.max()
         lines = LineCollection(segments, array=inliers, norm=LogNorm(), cmap="viridis_r", lw=widths)
-        figure.colorbar(axes.add_collection(lines), label="Inliers", shrink=0.6)
+        bar = figure.colorbar(axes.add_collection(lines), label="Inliers", shrink=0.6, format="%d")
+        bar.ax.yaxis.set_minor_formatter(LogFormatter())
     groups, isolated = flight.groups, set(flight.isolated)
     main = set(groups[0] if groups else ())
     names = [frame.name for frame in flight.frames]
     colours = ["red" if n in isolated else "black" if n in main else "darkorange" for n in names]
-    axes.scatter(*places.T, s=18, c=colours, zorder=3)
+    axes.scatter(places[:, 0], places[:, 1], s=18, c=colours, zorder=3)
     for name, place, colour in zip(names, places, colours, strict=True):
         if len(names) <= MOST_NAMES or name in isolated:
             label = axes.annotate(printable(name), place, (4, 4), textcoords="offset points")

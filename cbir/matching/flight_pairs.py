@@ -17,6 +17,8 @@ VOTING_CODES = 600
 VOTES = 8
 #: Each code is compared with those of a few lists of about this length.
 LIST_CODES, PROBED_LISTS = 128, 12
+#: A graph finds those lists, so that the time does not grow with their number. FAISS's default.
+GRAPH_LINKS = 32
 #: Partners for each frame. Retrieval knows about overlap, and GPS is not fooled by bare ground.
 BY_RETRIEVAL, BY_POSITION = 7, 3
 #: Of this many runners-up, a frame tries a few that would join its group to another.
@@ -64,7 +66,7 @@ def connected_groups(count: int, pairs: Iterable[Pair]) -> list[list[int]]:
 
 
 def ground_positions(metadata: Sequence[Metadata]) -> np.ndarray:
-    """`(n, 2)` metres east and north of a frame in the flight's midst; NaN where there is no GPS."""
+    """`(n, 2)` metres east and north of a frame in the flight's midst; NaN without GPS."""
     north, east = np.radians(np.array([(m.latitude, m.longitude) for m in metadata], float)).T
     known = np.flatnonzero(~np.isnan(north))
     if len(known):
@@ -94,7 +96,7 @@ def _by_retrieval(codes: Sequence[np.ndarray]) -> list[list[int]]:
     owners = np.repeat(np.arange(len(codes)), [len(own) for own in codes])
     # Codes taken at even steps serve as the lists' centres, which saves clustering.
     centres, bits = everything[::LIST_CODES], 8 * everything.shape[1]
-    quantiser = faiss.IndexBinaryHNSW(bits)
+    quantiser = faiss.IndexBinaryHNSW(bits, GRAPH_LINKS)
     quantiser.add(centres)
     index = faiss.IndexBinaryIVF(quantiser, bits, len(centres))
     index.nprobe = PROBED_LISTS

@@ -37,7 +37,7 @@ def plot_match(match: Match, a: Source, b: Source, path: PathLike) -> None:
         in_a = geometry.project(placings[0], match.points_a)
         in_b = geometry.project(placings[1], match.points_b)
         for points in (in_a, in_b):  # A point has the same colour in both.
-            axes.scatter(*points.T, s=7, c=in_a[:, 1], cmap="spring", linewidths=0)
+            axes.scatter(points[:, 0], points[:, 1], s=7, c=in_a[:, 1], cmap="spring", linewidths=0)
         rows = first_in_cells(in_a, LINE_CELL_PX)
         axes.plot(*np.stack([in_a[rows], in_b[rows]]).transpose(2, 0, 1), color="cyan", lw=0.6)
         if match.model == "homography":

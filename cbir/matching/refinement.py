@@ -19,8 +19,12 @@ GUIDED_CELLS = 32
 GROWTH, MOST_ROUNDS = 1.25, 6
 #: Off a plane, this many matches nearby tell where a point should be and how its patch is skewed.
 GUIDES = 8
+#: Their own maps count this little beside their places: only if those lie along a line.
+PRIOR_WEIGHT = 0.01
 #: Finer patches are dropped when fewer than this share still fit: there is only noise or blur.
 LEAST_SURVIVING = 0.5
+#: Samples that are not this many times closer are not worth another alignment.
+LEAST_GAIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Refiner:
     def sharpen(self, fit: Fit) -> Fit:
         """Align ever finer patches, down to the pictures' own pixels, for as long as that helps."""
         spacing_px, finest_px = self._spacing_px, max(geometry.magnification(fit.maps), 1)
-        while spacing_px > 1.2 * finest_px:
+        while spacing_px > LEAST_GAIN * finest_px:
             spacing_px = max(spacing_px / 2, finest_px)
             maps = self._predicted(fit, fit.a).maps
             finer = self._polished(self._aligned(Fit(fit.matrix, fit.a, fit.b, maps), spacing_px))
@@ -92,9 +96,9 @@ class Refiner:
             return Fit(fit.matrix, a, b, maps)
         guides = nearest(fit.a, a, GUIDES)
         from_a, from_b = (p[guides] - p[guides].mean(1, keepdims=True) for p in (fit.a, fit.b))
-        # Least squares, drawn to the guides' own maps in case the guides lie along a line.
+        # Least squares, drawn towards the guides' own maps.
         spread = from_a.transpose(0, 2, 1) @ from_a
-        weight = 0.01 * np.trace(spread, axis1=1, axis2=2)[:, None, None] + 1
+        weight = PRIOR_WEIGHT * np.trace(spread, axis1=1, axis2=2)[:, None, None] + 1
         moments = from_b.transpose(0, 2, 1) @ from_a + weight * fit.maps[guides].mean(axis=1)
         maps = moments @ np.linalg.inv(spread + weight * np.eye(2))
         closest = guides[:, 0]

@@ -12,7 +12,7 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.files import PathLike, printable
 from cbir.images import Picture, decode
 from cbir.matching import geometry, local
-from cbir.matching.correspondences import Correspondences, consensus, correspond
+from cbir.matching.correspondences import BEYOND_DOUBT, Correspondences, consensus, correspond
 from cbir.matching.geometry import Model
 from cbir.matching.refinement import Fit, Refiner
 from cbir.matching.views import Method, View
@@ -25,6 +25,8 @@ LONGEST_SIDE_PX = 12_000
 #: Long side and keypoints. The quick view has only to start the patches off. The fine one finds
 #: a small overlap or a detail; against it, the coarse one spends its keypoints on large blobs.
 QUICK, FINE, COARSE = (1024, 2000), (2400, 8000), (400, 1000)
+#: Those sides are for the first of these proportions. Up to the second, a panorama keeps the area.
+ELONGATIONS = (4 / 3, 8)
 #: A small picture is enlarged for the fine view, but beyond this that reveals nothing.
 MOST_ENLARGEMENT = 2
 #: Tilts, and how many directions each needs. Descriptors bridge the factor of 2 between them.
@@ -34,7 +36,7 @@ LEAST_CONFIRMED = {"homography": 10, "fundamental": 16}
 #: With this many there is no need to try harder.
 CONVINCING = 40
 #: If patches confirm less than this share of the keypoints' matches, they only looked alike.
-LEAST_CONFIRMED_SHARE = 0.3
+CONFIRMED_SHARE = 0.3
 #: A scene is flat if a homography fits this share of the inliers, within so many pixels.
 PLANAR_SHARE, PLANAR_TOLERANCE_PX = 0.95, 1.5
 
@@ -52,7 +54,7 @@ class Match:
     #: Width and height.
     size_a: tuple[int, int]
     size_b: tuple[int, int]
-    #: The last pass that ran: `quick`, `scales` or `tilts`.
+    #: The last pass that ran: `quick`, `scales`, `tilts`, `detail` or `steep tilts`.
     effort: str
 
     @property
@@ -129,23 +131,23 @@ def read_source(source: Source, long_side_px: int) -> Picture:
 
 
 def _search(model: Model, method: Method, a: Picture, b: Picture) -> tuple[Fit | None, str]:
+    """The last pass decides. It has all the matches, and those that tell against a matrix too."""
     features = cache(method.features)
     found: list[Correspondences] = []
-    best: tuple[Refiner, Fit] | None = None
     for effort, views in _passes(a, b):  # noqa: B007
         found += [correspond(features(a, of_a), features(b, of_b)) for of_a, of_b in views]
         if rough := consensus(model, Correspondences.joined(found)):
             refiner = Refiner(model, a, b, rough)
             fit = refiner.confirm()
-            enough = max(LEAST_CONFIRMED[model], LEAST_CONFIRMED_SHARE * len(rough.inliers))
-            if len(fit) >= enough and (best is None or len(fit) > len(best[1])):
-                best = refiner, fit
-        if best and len(best[1]) >= CONVINCING:
-            break
-    if best is None:
+            if len(fit) >= CONVINCING:
+                break
+    if rough is None:
         return None, effort
-    refiner, fit = best
-    return refiner.sharpen(refiner.spread(fit, features(a, _view(a, QUICK)).xy)), effort
+    enough = np.clip(CONFIRMED_SHARE * len(rough.inliers), LEAST_CONFIRMED[model], CONVINCING)
+    if len(fit) >= enough:
+        return refiner.sharpen(refiner.spread(fit, features(a, _view(a, QUICK)).xy)), effort
+    # Patches fail in tiny pictures, and where the light has changed too much.
+    return (refiner.rough if len(rough.inliers) >= BEYOND_DOUBT else None), effort
 
 
 def _passes(a: Picture, b: Picture) -> Iterator[tuple[str, list[tuple[View, View]]]]:
@@ -156,12 +158,14 @@ def _passes(a: Picture, b: Picture) -> Iterator[tuple[str, list[tuple[View, View
     yield "quick", [(quick_a, quick_b)]
     yield "scales", [(coarse_a, coarse_b), (coarse_a, quick_b), (quick_a, coarse_b)]
     yield "tilts", _tilted(quick_a, quick_b, *TILTS[0])
-    yield "tilts", [(fine_a, fine_b), (fine_a, coarse_b), (coarse_a, fine_b)]
-    yield "tilts", _tilted(quick_a, quick_b, *TILTS[1])
+    yield "detail", [(fine_a, fine_b), (fine_a, coarse_b), (coarse_a, fine_b)]
+    yield "steep tilts", _tilted(quick_a, quick_b, *TILTS[1])
 
 
 def _view(picture: Picture, kind: tuple[int, int], enlargement: int = 1) -> View:
-    return View(min(kind[0], enlargement * max(picture.width, picture.height)), kind[1])
+    short, long = sorted((picture.width, picture.height))
+    stretch = np.sqrt(np.clip(long / short, *ELONGATIONS) / ELONGATIONS[0])
+    return View(min(round(kind[0] * stretch), enlargement * long), kind[1])
 
 
 def _tilted(a: View, b: View, tilt: float, directions: int) -> list[tuple[View, View]]:
