@@ -4,15 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from cbir.features.networks.runtime import Network, Release
+from cbir.features.networks.runtime import WEIGHTS_FILE, Network, Release
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
 
 RELEASE = Release(
     repository="facebook/dinov2-small",
     revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    sha256={WEIGHTS_FILE: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"},
     megabytes=88,
+    alternative="use --profile classic, which needs no model",
 )
 VERSION = "1"
 SIZE = 768

@@ -26,7 +26,12 @@ PICTURES = {
 }
 
 
-@pytest.fixture(params=families())
+def marked(name):
+    only_for_text = families()[name].profiles == ("text",)
+    return pytest.param(name, marks=[pytest.mark.large_download] if only_for_text else [])
+
+
+@pytest.fixture(params=[marked(name) for name in families()])
 def family(request):
     return families()[request.param]
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cbir.features.networks.graph import Graph
-from cbir.features.networks.runtime import Weights
+from cbir.features.networks.weights import Weights, pair, within
 
 PATCH_PX = 14
 WIDTH = 384
@@ -20,48 +20,36 @@ def build(weights: Weights, side_px: int, *, quantised: bool = True) -> bytes:
     graph = Graph(quantised=quantised)
     tokens = _embed(graph, weights, side_px // PATCH_PX)
     for layer in range(LAYERS):
-        prefix = f"encoder.layer.{layer}."
-        own = {name.removeprefix(prefix): array for name, array in weights.items()}
-        tokens = _block(graph, own, tokens)
-    tokens = graph.layer_norm(tokens, *_pair(weights, "layernorm"), EPSILON)
+        tokens = _block(graph, within(weights, f"encoder.layer.{layer}"), tokens)
+    tokens = graph.layer_norm(tokens, *pair(weights, "layernorm"), EPSILON)
     return graph.serialise({"pixels": [side_px, side_px, 3]}, tokens)
 
 
-def _pair(weights: Weights, name: str) -> tuple[np.ndarray, np.ndarray]:
-    return weights[f"{name}.weight"], weights[f"{name}.bias"]
-
-
 def _embed(graph: Graph, weights: Weights, grid: int) -> str:
-    """Patches to tokens, in float: eight bits here cost accuracy and save no time."""
-    kernel, bias = _pair(weights, "embeddings.patch_embeddings.projection")
-    kernel = kernel.transpose(0, 2, 3, 1) / IMAGENET_DEVIATION
-    bias = bias - (kernel * IMAGENET_MEAN).sum(axis=(1, 2, 3))
     positions = weights["embeddings.position_embeddings"][0]
     trained_grid = round((len(positions) - 1) ** 0.5)
     planes = positions[1:].T.reshape(WIDTH, trained_grid, trained_grid)
     resized = [cv2.resize(plane, (grid, grid), interpolation=cv2.INTER_CUBIC) for plane in planes]
 
-    patches = graph.node("Reshape", "pixels", np.array([grid, PATCH_PX, grid, PATCH_PX * 3]))
-    patches = graph.node("Transpose", patches, perm=[0, 2, 1, 3])
-    patches = graph.node("Reshape", patches, np.array([1, grid * grid, -1]))
-    tokens = graph.node("MatMul", patches, kernel.reshape(WIDTH, -1).T)
-    tokens = graph.node("Add", tokens, np.reshape(resized, (WIDTH, -1)).T + bias)
+    kernel, bias = pair(weights, "embeddings.patch_embeddings.projection")
+    offsets = np.reshape(resized, (WIDTH, -1)).T
+    tokens = graph.patches("pixels", kernel, bias, offsets, IMAGENET_MEAN, IMAGENET_DEVIATION)
     return graph.node("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
 
 
 def _block(graph: Graph, weights: Weights, tokens: str) -> str:
     def add_scaled(branch: str, linear: str, scale: str) -> str:
-        weight, bias = _pair(weights, linear)
+        weight, bias = pair(weights, linear)
         gain = weights[f"{scale}.lambda1"]
         return graph.node("Add", tokens, graph.linear(branch, weight * gain[:, None], bias * gain))
 
-    normed = graph.layer_norm(tokens, *_pair(weights, "norm1"), EPSILON)
+    normed = graph.layer_norm(tokens, *pair(weights, "norm1"), EPSILON)
     query, key, value = (
-        graph.linear(normed, *_pair(weights, f"attention.attention.{role}"))
+        graph.linear(normed, *pair(weights, f"attention.attention.{role}"))
         for role in ("query", "key", "value")
     )
     attended = graph.attention(query, key, value, HEADS)
     tokens = add_scaled(attended, "attention.output.dense", "layer_scale1")
-    normed = graph.layer_norm(tokens, *_pair(weights, "norm2"), EPSILON)
-    hidden = graph.gelu(graph.linear(normed, *_pair(weights, "mlp.fc1")))
+    normed = graph.layer_norm(tokens, *pair(weights, "norm2"), EPSILON)
+    hidden = graph.gelu(graph.linear(normed, *pair(weights, "mlp.fc1")))
     return add_scaled(hidden, "mlp.fc2", "layer_scale2")

@@ -7,85 +7,117 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
 from cbir.errors import CbirError
+from cbir.features.networks.weights import Weights, WeightsFile
 from cbir.files import cache_folder, replacing
 
 log = logging.getLogger(__name__)
 
-Weights = dict[str, np.ndarray]
+Opened = TypeVar("Opened")
 WEIGHTS_FILE = "model.safetensors"
+
+# One build at a time, as each takes hundreds of megabytes.
+_making = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Release:
-    """One exact set of weights on the Hugging Face hub."""
+    """One exact revision of a model on the Hugging Face hub."""
 
     repository: str
     revision: str
-    sha256: str
+    #: By file name.
+    sha256: dict[str, str]
     megabytes: int
+    #: How to do without the model, as an instruction.
+    alternative: str
 
     def weights(self) -> Weights:
-        """Read them from `$CBIR_MODEL_DIR` if that is set, or else from the hub."""
-        from safetensors.numpy import load
+        return WeightsFile(self.file(WEIGHTS_FILE))
 
+    def file(self, name: str) -> Path:
+        """A checked file from `$CBIR_MODEL_DIR` if that is set, or else from the hub."""
         folder = os.environ.get("CBIR_MODEL_DIR")
-        path = Path(folder, WEIGHTS_FILE) if folder else self._download()
-        if not path.is_file():
-            raise CbirError(f"{path} does not exist; copy it there from {self.repository}.")
-        content = path.read_bytes()
-        if hashlib.sha256(content).hexdigest() != self.sha256:
-            raise CbirError(f"{path} is not the one that {self.repository} publishes; replace it.")
-        return load(content)
+        path = self._find(Path(folder), name) if folder else self._download(name)
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == self.sha256[name]:
+                return path
+        remedy = f"copy that to {Path(folder, self._subfolder, name)}" if folder else "delete it"
+        raise CbirError(f"{path} is not the one that {self.repository} publishes; {remedy}.")
 
-    def _download(self) -> Path:
+    @property
+    def _subfolder(self) -> str:
+        return self.repository.rpartition("/")[2]
+
+    def _find(self, folder: Path, name: str) -> Path:
+        """A folder that serves only one model needs no subfolder."""
+        own = folder / self._subfolder / name
+        for path in (own, folder / name):
+            if path.is_file():
+                return path
+        raise CbirError(f"{own} does not exist; copy it there from {self.repository}.")
+
+    def _download(self, name: str) -> Path:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from huggingface_hub import hf_hub_download
 
-        log.info("Fetching %s (%d MB, once)", self.repository, self.megabytes)
+        if name == WEIGHTS_FILE:
+            log.info("Fetching %s (%s MB, once)", self.repository, f"{self.megabytes:,}")
         try:
-            return Path(hf_hub_download(self.repository, WEIGHTS_FILE, revision=self.revision))
+            return Path(hf_hub_download(self.repository, name, revision=self.revision))
         except Exception as error:  # The hub passes on the errors of whichever client it uses.
             raise CbirError(
-                f"Could not download {self.repository} ({type(error).__name__}); use --profile "
-                f"classic, which needs no model, or --model-dir with a folder that holds its "
-                f"{WEIGHTS_FILE}."
+                f"Could not download {self.repository} ({type(error).__name__}); "
+                f"{self.alternative}, or --model-dir with a folder that holds its "
+                f"{' and '.join(self.sha256)} in {self._subfolder}/."
             ) from error
+
+
+@dataclass(frozen=True)
+class CachedFile:
+    """A file that is made from a release once, into the user's cache."""
+
+    name: str
+    write: Callable[[BinaryIO], object]
+
+    def make(self) -> Path:
+        path = cache_folder() / self.name
+        if not path.exists():
+            with _making:
+                if not path.exists():
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    with replacing(path) as file:
+                        self.write(file)
+        return path
+
+    def open(self, read: Callable[[Path], Opened]) -> Opened:
+        path = self.make()
+        try:
+            return read(path)
+        except Exception as error:  # The readers' errors share no narrower base.
+            raise CbirError(f"{path} is damaged; delete it, and it will be rebuilt.") from error
 
 
 class Network:
     """A graph that is built into the user's cache and loaded on first use. Threads share it."""
 
     def __init__(self, file_name: str, build: Callable[[], bytes]) -> None:
-        self._file_name = file_name
-        self._build = build
+        self.file = CachedFile(file_name, lambda file: file.write(build()))
         self._lock = threading.Lock()
         self._session: Any = None
 
     def load(self) -> None:
         with self._lock:
             if self._session is None:
-                self._session = self._open_cached()
+                self._session = self.file.open(lambda path: open_session(path.read_bytes()))
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
         self.load()
         return self._session.run(None, inputs)[0]
-
-    def _open_cached(self) -> Any:
-        path = cache_folder() / self._file_name
-        if not path.exists():
-            model = self._build()
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
-                file.write(model)
-        try:
-            return open_session(path.read_bytes())
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise CbirError(f"{path} is damaged; delete it, and it will be rebuilt.") from error
 
 
 def open_session(model: bytes) -> Any:
