@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,16 +11,19 @@ from typing import Any, Self
 import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.extraction import Extractor
-from cbir.features.profiles import Profile
+from cbir.extraction import Extractor, open_picture
+from cbir.features.profiles import TEXT_FAMILY, Profile
 from cbir.files import PathLike, default_collection
+from cbir.images import Picture, decode
 from cbir.labelling import label_contents, require_classes
+from cbir.search import browsing
 from cbir.search.duplicates import Copy, find_duplicates
 from cbir.search.hits import Hit
 from cbir.search.options import Options
 from cbir.search.queries import Query
 from cbir.search.searcher import run_search
 from cbir.store.database import CATALOGUE_FILE
+from cbir.store.details import keyword_counts
 from cbir.store.labels import Label
 from cbir.store.locations import Failure, State
 from cbir.store.store import Store
@@ -41,6 +45,8 @@ class Status:
     weights: dict[str, float]
     #: How many pictures have each label.
     labels: dict[str, int]
+    kinds: list[str]
+    searches_text: bool
     disk_bytes: int
 
 
@@ -86,7 +92,7 @@ class Collection:
             return Extractor(profile.families())
         return Extractor(profile.families(), self.store().catalogue.find)
 
-    def search(self, query: Query | Sequence[Query], k: int = 10, **options: Any) -> list[Hit]:
+    def search(self, query: Query | Sequence[Query] = (), k: int = 10, **options: Any) -> list[Hit]:
         """The `k` best files, best first. A list of examples is one combined query.
 
         The options are the fields of `cbir.Options`.
@@ -149,6 +155,25 @@ class Collection:
         """A small JPEG of the picture with this id, if there is one."""
         return self.store().catalogue.thumbnail(picture_id)
 
+    def picture(self, picture_id: int, long_side_px: int) -> Picture:
+        """The upright original, reduced to this size; or its thumbnail if it cannot be read."""
+        stored, places = self.store().catalogue.locate(picture_id)
+        for place in places:
+            with suppress(UnreadablePictureError), open_picture(os.fsdecode(place.path)) as file:
+                return decode(file, long_side_px)
+        return Picture(decode(stored.thumbnail, long_side_px).rgb, stored.size_px)
+
+    def details(self, picture_id: int) -> browsing.Details:
+        return browsing.details(self.store().catalogue, picture_id)
+
+    def browse(self, k: int = 10, offset: int = 0, **filters: Any) -> list[browsing.Entry]:
+        """Pictures that pass the filters of `cbir.Options`, the latest to be indexed first."""
+        return browsing.browse(self.store().catalogue, Options(k, offset, **filters))
+
+    def keywords(self) -> dict[str, int]:
+        """How many pictures have each embedded keyword."""
+        return keyword_counts(self.store().catalogue.engine)
+
     def sample(self, count: int) -> dict[int, str]:
         """The ids and paths of a few pictures, to start browsing from."""
         catalogue = self.store().catalogue
@@ -159,7 +184,7 @@ class Collection:
     def status(self) -> Status:
         store = self.store()
         locations, generation = store.catalogue.locations, store.catalogue.generation()
-        counts = locations.counts()
+        counts, fitted = locations.counts(), generation.families if generation else ()
         weights = (
             zip(generation.parts, generation.weights.tolist(), strict=True) if generation else ()
         )
@@ -174,5 +199,7 @@ class Collection:
                 part.name: round(weight, 4) for part, weight in sorted(weights, key=lambda w: -w[1])
             },
             labels=store.catalogue.labels.counts(),
+            kinds=sorted({family.kind for family in fitted}),
+            searches_text=any(family.part.name == TEXT_FAMILY for family in fitted),
             disk_bytes=store.disk_bytes(),
         )

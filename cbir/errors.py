@@ -11,3 +11,7 @@ class UnreadablePictureError(CbirError):
 
 class MissingDecoderError(UnreadablePictureError):
     """The picture may be fine, but reading it takes an extra that is not installed."""
+
+
+class UnknownPictureError(CbirError):
+    """The collection has no picture with this id."""

@@ -8,12 +8,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
-
-import charset_normalizer
+from pathlib import Path
 
 from cbir.errors import CbirError
 from cbir.files import PathLike, printable
 from cbir.images import PICTURE_SUFFIXES
+from cbir.text import as_text, folded
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def read_label_file(file: PathLike, pictures: Iterable[str]) -> dict[str, str]:
             if _names_picture(cell):
                 unknown.append(f"{name}, line {line}: there is no picture {cell!r}")
             continue
-        label = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        label = spellings.setdefault(folded(label), label)
         if (earlier := labels.setdefault(found[0], label)) != label:
             raise CbirError(f"{name}, line {line}: {cell!r} is also {earlier!r}; keep one label.")
     if not labels:
@@ -75,10 +75,7 @@ def _read_rows(file: PathLike) -> tuple[list[Row], int]:
     name = printable(file)
     if os.path.getsize(file) > LARGEST_BYTES:
         raise CbirError(f"{name} is over {LARGEST_BYTES >> 20} MB; label fewer pictures.")
-    decoded = charset_normalizer.from_path(
-        file, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    text = unicodedata.normalize("NFC", str(decoded or "")).replace("\0", "")
+    text = as_text(Path(file).read_bytes())
 
     def rows(delimiter: str) -> Iterator[Row]:
         reader = csv.reader(

@@ -17,7 +17,7 @@ from .run import index
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @collection_option
 @click.option(
-    "--profile", help="default, classic (no download), fast, or a file from `cbir rank -o`."
+    "--profile", help="default, classic (no download), fast, text, or a file from `cbir rank -o`."
 )
 @click.option("--vocabulary", metavar="FILE", help="Visual words from `cbir learn vocabulary`.")
 @click.option("--hash", "hash_file", metavar="FILE", help="A local hash from `cbir learn hash`.")

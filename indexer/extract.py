@@ -12,6 +12,7 @@ from cbir.extraction import Extractor
 from cbir.features.recipe import Vectors
 from cbir.folders import Stamp, is_picture
 from cbir.images import thumbnail
+from cbir.store.details import Embedded
 from cbir.store.locations import State
 from cbir.threads import QUEUED_PER_WORKER, worker_pool
 
@@ -40,6 +41,7 @@ class Outcome:
     sha256: bytes | None = None
     #: None if the collection has this content and all its vectors.
     extracted: Extracted | None = None
+    embedded: Embedded | None = None
 
 
 def read_file(path: bytes, extractor: Extractor) -> Outcome:
@@ -57,6 +59,7 @@ def read_file(path: bytes, extractor: Extractor) -> Outcome:
                 raise
             except Exception as error:  # One odd picture must not keep the rest from being indexed.
                 return Outcome(path, RETRY, State.FAILED, f"describing it raised {error!r}")
+            embedded = Embedded.read(file)
             if Stamp.of(os.fstat(file.fileno()))[:2] != stamp[:2]:
                 return Outcome(path, RETRY, State.FAILED, "it changed while it was being read")
     except FileNotFoundError:
@@ -66,7 +69,7 @@ def read_file(path: bytes, extractor: Extractor) -> Outcome:
     extracted = None
     if picture := found.picture:
         extracted = Extracted(found.vectors, picture.original_size, thumbnail(picture))
-    return Outcome(path, stamp, State.PRESENT, None, found.sha256, extracted)
+    return Outcome(path, stamp, State.PRESENT, None, found.sha256, extracted, embedded)
 
 
 def read_files(

@@ -52,8 +52,7 @@ def index(
     """Bring a collection up to date with folders or files; by default, with all that it knows.
 
     `profile` is a name or a file, and `vocabulary` and `hash_file` come from `cbir learn`.
-    Without them a
-    collection keeps its own, and a new one gets the defaults.
+    Without them a collection keeps its own, and a new one gets the defaults.
     `on_failure` hears of every unreadable file. On return, everything is searchable.
     """
     chosen = None if profile is None else Profile.load(profile)
@@ -101,7 +100,7 @@ def index(
             for path in store.catalogue.paths_lacking(f.part for f in extractor.families):
                 backlog.add(path)
             if backlog.count:
-                log.info("Adding feature families to %d pictures", backlog.count)
+                log.info("Bringing %d pictures up to date", backlog.count)
                 work_off(backlog, Writer(store.catalogue, on_failure), refresh=False)
 
         store.refresh()

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from cbir.features.recipe import Recipe
 from cbir.folders import is_within
 from cbir.store.catalogue import Catalogue, put_setting
+from cbir.store.details import add_details
 from cbir.store.locations import FINDABLE, Failure, State
 from cbir.store.schema import contents, locations, recipes, sources, thumbnails, vectors
 
@@ -149,6 +150,7 @@ class Writer:
             put_setting(connection, "refit_due", True)  # The segments hold the old vectors.
         connection.execute(vectors.delete().where(stored))
         _insert(connection, vectors, list(rows.values()))
+        add_details(connection, {ids[o.sha256]: o.embedded for o in outcomes if o.embedded})
         return ids, {ids[sha256] for sha256 in new}
 
     def _vector_row(self, connection: sa.Connection, content_id: int, found: Extracted) -> dict:

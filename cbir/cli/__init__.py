@@ -13,7 +13,7 @@ from cbir.errors import CbirError
 # Name: the module that defines `command`, and the line for `cbir --help`.
 COMMANDS = {
     "index": ("cbir.indexer.command", "Add folders of pictures to a collection, or update it."),
-    "search": ("cbir.cli.search", "Find the pictures most like an example."),
+    "search": ("cbir.cli.search", "Find the pictures most like an example, or some words."),
     "serve": ("cbir.web.command", "Search in the browser."),
     "status": ("cbir.cli.status", "Show what a collection holds, and what could not be read."),
     "features": ("cbir.cli.features", "List the feature families, or a picture's vectors."),

@@ -8,6 +8,9 @@ import click
 import cbir
 from cbir.cli.common import collection_option, json_option, model_option, print_json
 from cbir.files import printable
+from cbir.spreadsheets import writing_csv
+
+COLUMNS = ("path", "score", "similarity", "inliers", "missing")
 
 
 def _factors(context: click.Context, option: click.Parameter, texts: list[str]) -> dict[str, float]:
@@ -21,19 +24,24 @@ def _names(context: click.Context, option: click.Parameter, text: str) -> list[s
     return text.replace(",", " ").split()
 
 
-def _region(
+def _numbers(
     context: click.Context, option: click.Parameter, text: str | None
 ) -> list[float] | None:
     try:
         return None if text is None else [float(value) for value in _names(context, option, text)]
     except ValueError:
-        raise click.BadParameter("write it as X,Y,W,H in pixels") from None
+        raise click.BadParameter(f"write it as {option.metavar}") from None
 
 
 @click.command("search")
-@click.argument("queries", metavar="QUERY...", nargs=-1, required=True)
+@click.argument("queries", metavar="[QUERY]...", nargs=-1)
 @collection_option
 @click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Hits to show.")
+@click.option("--offset", type=click.IntRange(min=0), default=0, help="Skip this many hits.")
+@click.option("--text", default="", help="Words to search by. Needs the text profile.")
+@click.option("--good", multiple=True, metavar="PICTURE", help="More like this one.")
+@click.option("--not", "--bad", "bad", multiple=True, metavar="PICTURE", help="Less like this one.")
+@click.option("--not-text", default="", help="Less like these words.")
 @click.option("--each", is_flag=True, help="Search for each picture on its own.")
 @click.option("--threshold", type=click.FloatRange(-1, 1), help="Leave out less similar hits.")
 @click.option(
@@ -51,8 +59,16 @@ def _region(
     metavar="A,B",
     help="Use only these families or kinds.",
 )
-@click.option("--region", callback=_region, metavar="X,Y,W,H", help="Search for this part alone.")
+@click.option("--region", callback=_numbers, metavar="X,Y,W,H", help="Search for this part alone.")
 @click.option("--label", help="Only pictures with this label.")
+@click.option("--keyword", help="Only pictures with this XMP or IPTC keyword.")
+@click.option("--folder", "in_folder", metavar="DIR", help="Only pictures in this folder.")
+@click.option("--after", metavar="DATE", help="Only from this year, month or day on: 2020-05.")
+@click.option("--before", metavar="DATE", help="Only up to the end of this one.")
+@click.option("--min-side", type=int, metavar="PX", help="Only with a side this long.")
+@click.option("--max-side", type=int, metavar="PX", help="Only with no side longer.")
+@click.option("--near", callback=_numbers, metavar="LAT,LON,KM", help="Only taken this near.")
+@click.option("--csv", "table", type=click.Path(dir_okay=False), help="Save the hits as a table.")
 @click.option(
     "--sheet",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -66,18 +82,28 @@ def command(
     k: int,
     each: bool,
     sheet: Path | None,
+    table: str | None,
+    in_folder: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Find the pictures most like QUERY. Several pictures are one combined query."""
-    if each and sheet:
-        raise click.UsageError("--sheet shows one search, so it cannot go with --each.")
+    if not (queries or (not each and (options["text"] or options["good"]))):
+        raise click.UsageError("Name a picture to search with, or give --text.")
+    if each and (sheet or table):
+        raise click.UsageError("--sheet and --csv save one search, so they cannot go with --each.")
+    options["folder"] = in_folder
     with cbir.Collection(folder) as collection:
         if not each:
             hits = collection.search(queries, k, **options)
             if sheet:
                 _save_sheet(collection, hits, sheet)
-            _print(queries[0] if len(queries) == 1 else list(queries), hits, as_json)
+            if table:
+                with writing_csv(table, COLUMNS) as add_row:
+                    for hit in hits:
+                        add_row(getattr(hit, column) for column in COLUMNS)
+            asked = [*queries, *filter(None, [options["text"]])]
+            _print(asked[0] if len(asked) == 1 else asked, hits, as_json)
             return
         unreadable = 0
         results = collection.search_each(queries, k, **options)

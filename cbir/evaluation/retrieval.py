@@ -64,7 +64,7 @@ def evaluate_retrieval(
         others = found.ranking[found.ranking.ids != query_id]
         relevant = np.isin(others.ids, ids[classes == classes[row]])
         exact = others.ids[np.argsort(-others.similarities, kind="stable")[:10]]
-        shortlisted, _ = nearest(found.snapshot, found.query, found.weights, 11, lambda _: places)
+        shortlisted, _ = nearest(found.snapshot, found.probe, 11, lambda _: places)
         precisions = average_precision(relevant), relevant[0], relevant[:10].mean()
         return *precisions, recall(shortlisted, exact)
 

@@ -11,7 +11,9 @@ from cbir.errors import CbirError
 from cbir.features.registry import Family, families
 from cbir.files import PathLike, printable
 
-PROFILES = ("default", "classic", "fast")
+PROFILES = ("default", "classic", "fast", "text")
+#: What the `text` profile adds to the default one: the family that words can be compared with.
+TEXT_FAMILY = "siglip2"
 FORMAT = 1
 LARGEST_FILE_BYTES = 16 << 20
 
@@ -63,7 +65,8 @@ class Profile:
 
             known["spm"] = with_vocabulary(self.vocabulary)
         if self.selection is None:
-            return [family for family in known.values() if self.name in family.profiles]
+            names = {self.name, "default"} if self.name == "text" else {self.name}
+            return [family for family in known.values() if names & set(family.profiles)]
         if unknown := sorted(set(self.selection) - set(known)):
             raise CbirError(f"There is no family {unknown[0]!r}; `cbir features` lists them.")
         return [

@@ -41,14 +41,19 @@ class Space:
         return unit_rows(embedded)
 
 
-def fit_space(vectors: np.ndarray, values: Values, columns: Sequence[int] | None = None) -> Space:
+def fit_space(
+    vectors: np.ndarray,
+    values: Values,
+    columns: Sequence[int] | None = None,
+    most_axes: int | None = None,
+) -> Space:
     """Fit to `(pictures, size)` raw vectors, or to some of their columns.
 
     Hand-made families are half-whitened, as a few directions would drown the others. A network's
     embedding is not: its strongest directions are its most telling ones.
     """
     if columns is not None:
-        narrow = fit_space(vectors[:, list(columns)], values)
+        narrow = fit_space(vectors[:, list(columns)], values, None, most_axes)
         widen = np.eye(vectors.shape[1], dtype=np.float32)[:, list(columns)]
         return Space(narrow.rooted, widen @ narrow.centre, widen @ narrow.axes)
     rooted = values == "histogram"
@@ -63,7 +68,7 @@ def fit_space(vectors: np.ndarray, values: Values, columns: Sequence[int] | None
     variances, axes = np.linalg.eigh(centred.T @ centred / count)
     if values != "embedding":
         axes *= (np.maximum(variances, 0) + RIDGE * variances.mean() + 1e-12) ** -0.25
-    kept = EMBEDDING_AXES if values == "embedding" else HANDMADE_AXES
+    kept = most_axes or (EMBEDDING_AXES if values == "embedding" else HANDMADE_AXES)
     return Space(rooted, centre, np.ascontiguousarray(axes[:, ::-1][:, :kept]) * scale[:, None])
 
 

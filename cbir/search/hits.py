@@ -8,7 +8,7 @@ import numpy as np
 
 from cbir.search.options import Options
 from cbir.search.parts import Verified
-from cbir.search.ranking import Ranking, embeddings_of
+from cbir.search.ranking import Probe, Ranking, embeddings_of
 from cbir.store.locations import Place
 from cbir.store.store import Snapshot
 
@@ -45,8 +45,7 @@ class Found:
     """All that a search worked out."""
 
     snapshot: Snapshot
-    query: np.ndarray
-    weights: np.ndarray
+    probe: Probe
     ranking: Ranking
     verified: dict[int, Verified]
     places: dict[int, list[Place]]
@@ -57,9 +56,8 @@ class Found:
         if options.threshold is not None:
             close = _rounded(ranking.similarities) >= options.threshold
             ranking = ranking[close | np.isin(ranking.ids, list(self.verified))]
-        ranking = ranking[: options.k]
-        weighted = self.query * np.repeat(self.weights, generation.sizes)
-        products = embeddings_of(self.snapshot, ranking.ids) * weighted
+        ranking = ranking[: options.offset + options.k]
+        products = embeddings_of(self.snapshot, ranking.ids) * self.probe.weighted(self.snapshot)
         by_family = np.add.reduceat(products, generation.starts, axis=1)
         names = [*(part.name for part in generation.parts), "neighbours", "parts"]
         hits = []
@@ -79,7 +77,7 @@ class Found:
                 hits.append(
                     Hit(os.fsdecode(path), score, similarity, named, content_id, missing, *proof)
                 )
-        return hits[: options.k]
+        return hits[options.offset :][: options.k]
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbir.errors import CbirError
-from cbir.store.catalogue import Catalogue
+from cbir.search.filters import LARGEST_NUMBER, Filters
 from cbir.store.generation import Generation
 
 PARTS = "parts"
@@ -24,20 +24,36 @@ class Region(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(Filters):
     k: int = 10
+    #: Skips this many hits, for paging.
+    offset: int = 0
+    #: Words to go towards, and away from.
+    text: str = ""
+    not_text: str = ""
+    #: Examples to go towards, and away from. With both, the families are weighed anew.
+    good: Sequence[Any] = ()
+    bad: Sequence[Any] = ()
     #: Leaves out hits whose `similarity` is lower.
     threshold: float | None = None
     #: Factors on the learned weights, by the name of a family or a kind, or on `parts`.
     weights: Mapping[str, float] = field(default_factory=dict)
     #: Use only these families or kinds.
     features: Sequence[str] = ()
-    #: Only pictures with this label, at any level of theirs.
-    label: str | None = None
     #: Search for this part of the query alone.
     region: Region | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("text", "not_text"):
+            object.__setattr__(self, name, getattr(self, name) or "")
+        for name in ("good", "bad"):
+            if not isinstance(marks := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, [] if marks is None else [marks])
+        if not 0 <= self.offset < LARGEST_NUMBER:
+            raise CbirError(f"An offset must be zero or more, not {self.offset}.")
+        if self.threshold is not None and not -1 <= self.threshold <= 1:
+            raise CbirError(f"A threshold lies between -1 and 1, not {self.threshold}.")
         if self.region is not None:
             box = [float(value) for value in self.region]
             if len(box) != 4 or not np.isfinite(box).all() or min(box[2:]) < 1:
@@ -53,8 +69,8 @@ class Options:
 
     @property
     def parts_factor(self) -> float:
-        """How much a verified part counts. A search by some features alone looks for none."""
-        return self.weights.get(PARTS, 0 if self.features else 1)
+        """How much a verified part counts. Words, or chosen features, ask for something else."""
+        return self.weights.get(PARTS, 0 if self.features or self.text or self.not_text else 1)
 
     def family_weights(self, generation: Generation) -> np.ndarray:
         """One for each family, summing to one."""
@@ -70,18 +86,6 @@ class Options:
         if not 0 < weights.sum() < math.inf:
             raise CbirError("Those weights leave nothing to search by; raise one above zero.")
         return (weights / weights.sum()).astype(np.float32)
-
-    def allowed_ids(self, catalogue: Catalogue) -> np.ndarray | None:
-        """The content ids that pass the filters, ascending. None if there is no filter."""
-        if self.label is None:
-            return None
-        known = catalogue.labels.counts()
-        wanted = f"/{self.label.strip('/').casefold()}/"
-        matching = [label for label in known if wanted in f"/{label.casefold()}/"]
-        if not matching:
-            remedy = "`cbir status` lists the labels" if known else "run `cbir classify` first"
-            raise CbirError(f"No picture has the label {self.label!r}; {remedy}.")
-        return np.array(catalogue.labels.content_ids(matching))
 
 
 def _members(generation: Generation, name: str) -> np.ndarray:

@@ -15,12 +15,11 @@ from cbir.extraction import WORKING_SIDE_PX, Extractor, open_picture
 from cbir.features.recipe import Vectors
 from cbir.features.registry import families
 from cbir.images import Picture, decode
-from cbir.learning.space import unit_rows
 from cbir.search.hits import Hit
 from cbir.search.options import Region
 from cbir.search.parts import QUERY_KEYPOINTS, THUMBNAIL_KEYPOINTS
 from cbir.store.generation import Generation
-from cbir.store.store import Snapshot, Store
+from cbir.store.store import Store
 
 #: A path, a file or its bytes, an RGB array, or a picture of the collection as a hit or an id.
 Query = str | os.PathLike[str] | bytes | BinaryIO | np.ndarray | Hit | int
@@ -36,6 +35,7 @@ class Example:
     picture: Picture
     #: What the collection already has for this very content.
     stored: Vectors = field(default_factory=dict)
+    content_id: int | None = None
     keypoint_count: int = QUERY_KEYPOINTS
 
 
@@ -63,33 +63,32 @@ def read_example(
     with _opened(query) as file:
         picture = decode(file, QUERY_SIDE_PX)
         if region is None:
-            return Example(picture, extractor.look_up(file).vectors)
+            known = extractor.look_up(file)
+            return Example(picture, known.vectors, known.content_id)
         needed = QUERY_SIDE_PX * max(picture.original_size) / max(region.width, region.height)
         return Example(_cut(decode(file, math.ceil(min(max(needed, 1), LARGEST_SIDE_PX))), region))
 
 
 def embed_examples(
-    snapshot: Snapshot, extractor: Extractor, examples: Sequence[Example]
+    generation: Generation, extractor: Extractor, examples: Sequence[Example]
 ) -> np.ndarray:
-    """One embedding that points, in each family, between those of the examples."""
+    """A row for each."""
+    if not examples:
+        return np.empty((0, generation.sizes.sum()), np.float32)
     vectors = (extractor.describe(e.picture.within(WORKING_SIDE_PX), e.stored) for e in examples)
-    total = snapshot.generation.embed(extractor.stack(vectors)).sum(axis=0, keepdims=True)
-    return np.hstack([unit_rows(piece) for piece in snapshot.generation.pieces(total)])[0]
+    return generation.embed(extractor.stack(vectors))
 
 
 def _read_stored(
     store: Store, extractor: Extractor, content_id: int, region: Region | None
 ) -> Example:
     """Its thumbnail stands in for it, unless a region calls for the original and that is there."""
-    stored = store.catalogue.picture(content_id)
-    places = stored and store.catalogue.locations.of([content_id])
-    if not stored or not places:
-        raise CbirError(f"The collection has no picture number {content_id}.")
+    stored, places = store.catalogue.locate(content_id)
     picture = Picture(decode(stored.thumbnail).rgb, stored.size_px)
     if region is None:
-        return Example(picture, stored.vectors, THUMBNAIL_KEYPOINTS)
+        return Example(picture, stored.vectors, content_id, THUMBNAIL_KEYPOINTS)
     try:
-        return read_example(store, extractor, os.fsdecode(places[content_id][0].path), region)
+        return read_example(store, extractor, os.fsdecode(places[0].path), region)
     except UnreadablePictureError:
         return Example(_cut(picture, region))
 

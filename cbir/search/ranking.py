@@ -20,6 +20,20 @@ Admit = Callable[[list[int]], Container[int]]
 
 
 @dataclass(frozen=True)
+class Probe:
+    """What a snapshot is searched with."""
+
+    embedding: np.ndarray
+    #: One for each family, summing to one.
+    weights: np.ndarray
+    shortlist_size: int = SHORTLIST_SIZE
+
+    def weighted(self, snapshot: Snapshot) -> np.ndarray:
+        """Its product with a picture's embedding is their similarity."""
+        return self.embedding * np.repeat(self.weights, snapshot.generation.sizes)
+
+
+@dataclass(frozen=True)
 class Ranking:
     """Content ids, best first, with one row of each array for each."""
 
@@ -43,8 +57,7 @@ class Ranking:
 
 def rank(
     snapshot: Snapshot,
-    query: np.ndarray,
-    weights: np.ndarray,
+    probe: Probe,
     count: int,
     admit: Admit,
     among: np.ndarray | None = None,
@@ -53,10 +66,12 @@ def rank(
 
     `among` narrows the search to some ids, given in ascending order.
     """
-    column_weights = np.repeat(weights, snapshot.generation.sizes)
-    ids, similarities = nearest(snapshot, query, weights, max(count, POOL_SIZE), admit, among)
+    column_weights = np.repeat(probe.weights, snapshot.generation.sizes)
+    ids, similarities = nearest(snapshot, probe, max(count, POOL_SIZE), admit, among)
     bonuses = np.zeros_like(similarities)
-    pool = np.vstack([query, embeddings_of(snapshot, ids[:POOL_SIZE])]) * np.sqrt(column_weights)
+    pool = np.vstack([probe.embedding, embeddings_of(snapshot, ids[:POOL_SIZE])]) * np.sqrt(
+        column_weights
+    )
     bonuses[:POOL_SIZE] = neighbour_bonus(pool @ pool.T)
     return Ranking(ids, similarities, bonuses, np.zeros(len(ids))).in_order()
 
@@ -64,15 +79,14 @@ def rank(
 def with_evidence(
     ranking: Ranking,
     snapshot: Snapshot,
-    query: np.ndarray,
-    weights: np.ndarray,
+    probe: Probe,
     evidence: dict[int, float],
 ) -> Ranking:
     """Lift verified pictures towards a score of one, adding those that the ranking lacks."""
     if not evidence:
         return ranking
     added = np.setdiff1d(list(evidence), ranking.ids)
-    weighted = query * np.repeat(weights, snapshot.generation.sizes)
+    weighted = probe.weighted(snapshot)
     ids = np.concatenate([ranking.ids, added])
     similarities = np.concatenate([ranking.similarities, embeddings_of(snapshot, added) @ weighted])
     neighbours = np.pad(ranking.neighbours, (0, len(added)))
@@ -83,22 +97,21 @@ def with_evidence(
 
 def nearest(
     snapshot: Snapshot,
-    query: np.ndarray,
-    weights: np.ndarray,
+    probe: Probe,
     count: int,
     admit: Admit,
     among: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ids and plain similarities of the `count` most similar admitted pictures, best first."""
-    weighted = query * np.repeat(weights, snapshot.generation.sizes)
-    size = max(SHORTLIST_SIZE, 2 * count)
+    weighted = probe.weighted(snapshot)
+    size = max(probe.shortlist_size, 2 * count)
     while True:
         is_whole = size >= snapshot.last_id or (among is not None and len(among) <= FEW * size)
         if is_whole:
             ids = np.arange(1, snapshot.last_id + 1) if among is None else among
             ids = ids[ids <= snapshot.last_id]
         else:
-            ids = shortlist(snapshot, query, weights, size)
+            ids = shortlist(snapshot, probe, size)
             ids = ids if among is None else np.intersect1d(ids, among, assume_unique=True)
         steps = np.split(ids, range(ROWS_PER_STEP, len(ids), ROWS_PER_STEP))
         similarities = np.concatenate([embeddings_of(snapshot, step) @ weighted for step in steps])
@@ -115,10 +128,10 @@ def nearest(
         size *= 4
 
 
-def shortlist(snapshot: Snapshot, query: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+def shortlist(snapshot: Snapshot, probe: Probe, size: int) -> np.ndarray:
     """The ids of the `size` codes nearest to the query's, in ascending order."""
-    generation = snapshot.generation
-    code = generation.codes(generation.blocks(query[None]), weights)
+    generation, weights = snapshot.generation, probe.weights
+    code = generation.codes(generation.blocks(probe.embedding[None]), weights)
     distances, ids = [], []
     for segment in snapshot.segments:
         wanted = min(size, len(segment.ids))

@@ -6,46 +6,68 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from cbir.errors import CbirError
+from cbir.search import steering
+from cbir.search.admission import Admission
 from cbir.search.hits import Found
 from cbir.search.options import Options
 from cbir.search.parts import Verified, find_parts
 from cbir.search.queries import Example, Query, embed_examples, extractor_for, read_example
-from cbir.search.ranking import rank, with_evidence
-from cbir.store.locations import Place
+from cbir.search.ranking import SHORTLIST_SIZE, Probe, rank, with_evidence
+from cbir.store.generation import Generation
 from cbir.store.store import Store
+
+#: Words are far from every picture, so their code tells the near from the far less surely.
+TEXT_SHORTLIST_SIZE = 8 * SHORTLIST_SIZE
 
 
 def run_search(store: Store, queries: Sequence[Query], options: Options) -> Found:
-    if not queries:
-        raise CbirError("A search needs at least one picture.")
-    if options.region and len(queries) > 1:
+    if not (queries or options.good or options.text.strip()):
+        raise CbirError("A search needs at least one picture, or some words.")
+    if options.region and len(queries) != 1:
         raise CbirError("A region belongs to one picture; search with one, or with --each.")
     snapshot = store.snapshot()
-    weights = options.family_weights(snapshot.generation)
-    among = options.allowed_ids(store.catalogue)
-    extractor = extractor_for(snapshot.generation, store)
+    generation = snapshot.generation
+    extractor = extractor_for(generation, store)
     examples = [read_example(store, extractor, query, options.region) for query in queries]
-    places: dict[int, list[Place]] = {}
-
-    def admit(ids: list[int]) -> dict[int, list[Place]]:
-        ids = ids if among is None else np.array(ids)[np.isin(ids, among)].tolist()
-        found = store.catalogue.locations.of(ids)
-        places.update(found)
-        return found
+    good, bad = (
+        [read_example(store, extractor, mark, None) for mark in marks]
+        for marks in (options.good, options.bad)
+    )
+    admit = Admission(store.catalogue, options, filter(None, (mark.content_id for mark in bad)))
 
     def verify(examples: list[Example]) -> dict[int, Verified]:
         found = [
             item
-            for e in examples
-            for item in find_parts(store, snapshot, e.picture, admit, e.keypoint_count).items()
+            for example in examples
+            for item in find_parts(
+                store, snapshot, example.picture, admit, example.keypoint_count
+            ).items()
         ]
         return dict(sorted(found, key=lambda item: item[1].evidence))  # The strongest stays.
 
     with ThreadPoolExecutor(1) as pool:
         verifying = pool.submit(verify, examples if options.parts_factor else [])
-        query = embed_examples(snapshot, extractor, examples)
-        ranking = rank(snapshot, query, weights, options.k, admit, among)
+        wanted, unwanted = (
+            embed_examples(generation, extractor, e) for e in (examples + good, bad)
+        )
+        probe = _probe(generation, options, wanted, unwanted)
+        ranking = rank(snapshot, probe, options.offset + options.k, admit, admit.among)
         verified = verifying.result()
     evidence = {id_: options.parts_factor * found.evidence for id_, found in verified.items()}
-    ranking = with_evidence(ranking, snapshot, query, weights, evidence)
-    return Found(snapshot, query, weights, ranking, verified, places)
+    return Found(
+        snapshot, probe, with_evidence(ranking, snapshot, probe, evidence), verified, admit.places
+    )
+
+
+def _probe(
+    generation: Generation, options: Options, wanted: np.ndarray, unwanted: np.ndarray
+) -> Probe:
+    query = steering.combine(generation, wanted, unwanted)
+    weights = steering.reweighted(generation, options.family_weights(generation), wanted, unwanted)
+    text, not_text = options.text.strip(), options.not_text.strip()
+    if not (text or not_text):
+        return Probe(query, weights)
+    share = steering.TEXT_SHARE if len(wanted) or len(unwanted) else 1
+    return Probe(
+        *steering.with_words(generation, query, weights, text, not_text, share), TEXT_SHORTLIST_SIZE
+    )

@@ -10,12 +10,13 @@ import numpy as np
 import sqlalchemy as sa
 
 from cbir.arrays import as_float32
+from cbir.errors import UnknownPictureError
 from cbir.features.recipe import Part, Recipe, Vectors
 from cbir.store import schema
 from cbir.store.database import open_database
 from cbir.store.generation import Generation
 from cbir.store.labels import Labels
-from cbir.store.locations import Locations, State
+from cbir.store.locations import Locations, Place, State
 
 IDS_PER_QUERY = 512
 LARGEST_ID = 2**31 - 1
@@ -94,6 +95,13 @@ class Catalogue:
             return StoredPicture((row.width, row.height), row.jpeg, vectors)
         return None
 
+    def locate(self, content_id: int) -> tuple[StoredPicture, list[Place]]:
+        """A picture that a user named by its id, and where it is."""
+        stored = self.picture(content_id)
+        if stored is None or not (places := self.locations.of([content_id])):
+            raise UnknownPictureError(f"The collection has no picture number {content_id}.")
+        return stored, places[content_id]
+
     def present_contents(self) -> Sequence[tuple[int, int, int, int]]:
         """The id, width, height and file size of each picture that is present, in order of hash."""
         contents, locations = schema.contents.c, schema.locations.c
@@ -163,7 +171,7 @@ class Catalogue:
         return tables
 
     def paths_lacking(self, parts: Iterable[Part]) -> Iterator[bytes]:
-        """One path for each present picture that lacks one of these vectors."""
+        """One path for each present picture that lacks one of these vectors, or its details."""
         wanted = set(parts)
         lacking = [
             row.id
@@ -173,6 +181,8 @@ class Catalogue:
         query = sa.select(schema.vectors.c.content_id).where(
             schema.vectors.c.recipe_id.in_(lacking)
         )
+        undetailed = ~sa.exists().where(schema.details.c.content_id == schema.contents.c.id)
+        query = query.union(sa.select(schema.contents.c.id).where(undetailed))  # type: ignore[assignment]
         content_ids = (row.content_id for row in self._rows(query))
         while chunk := list(islice(content_ids, IDS_PER_QUERY)):
             for places in self.locations.of(chunk).values():

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cbir.features.profiles import TEXT_FAMILY
 from cbir.features.recipe import Part, Vectors
 from cbir.features.registry import Family, families
 from cbir.learning.hashing import allot, encode, fit_hash
@@ -18,6 +19,8 @@ from cbir.threads import map_in_threads
 
 CODE_BYTES = 64
 HANDMADE_BLOCK_BITS = 128
+# Words may ask for what few pictures show, which lies along the weaker axes.
+TEXT_AXES = 512
 
 
 @dataclass(frozen=True)
@@ -137,7 +140,12 @@ def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> G
         vectors = vectors[~np.isnan(vectors[:, 0])]
         if not len(vectors):
             return None
-        space = fit_space(vectors, family.values, family.columns)
+        space = fit_space(
+            vectors,
+            family.values,
+            family.columns,
+            TEXT_AXES if family.name == TEXT_FAMILY else None,
+        )
         bits = 8 * CODE_BYTES if family.values == "embedding" else HANDMADE_BLOCK_BITS
         return FittedFamily(family.part, family.kind, space, fit_hash(space.embed(vectors), bits))
 

@@ -42,9 +42,3 @@ class Labels:
         query = sa.select(labels.c.label, count).group_by(labels.c.label).order_by(labels.c.label)
         with self._engine.connect() as connection:
             return {row[0]: row[1] for row in connection.execute(query)}
-
-    def content_ids(self, names: Iterable[str]) -> list[int]:
-        """The pictures with any of these labels, in ascending order."""
-        query = sa.select(labels.c.content_id).where(labels.c.label.in_(list(names)))
-        with self._engine.connect() as connection:
-            return list(connection.scalars(query.distinct().order_by(labels.c.content_id)))

@@ -85,17 +85,17 @@ class Locations:
             for content_id, found in paths[state].items()
         }
 
-    def rows(self, *conditions: sa.ColumnElement[bool]) -> Iterator[Any]:
+    def rows(self, *conditions: sa.ColumnElement[bool], page: int = PAGE_ROWS) -> Iterator[Any]:
         """Matching rows in order of path. They are read in pages, so a caller may write."""
         last = b""
         while True:
             query = sa.select(locations).where(locations.c.path > last, *conditions)
             with self._engine.connect() as connection:
-                page = connection.execute(query.order_by(locations.c.path).limit(PAGE_ROWS)).all()
-            yield from page
-            if len(page) < PAGE_ROWS:
+                found = connection.execute(query.order_by(locations.c.path).limit(page)).all()
+            yield from found
+            if len(found) < page:
                 return
-            last = page[-1].path
+            last = found[-1].path
 
     def shared(self) -> list[int]:
         """The contents that are present at more than one path."""

@@ -15,7 +15,7 @@ from sqlalchemy import (
 )
 
 #: The newest migration. Knowing it spares every start the import of Alembic.
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -74,6 +74,24 @@ locations = Table(
     Column("modified_ns", BigInteger, nullable=False),
     Column("changed_ns", BigInteger, nullable=False),
     Column("reason", Text),
+)
+
+details = Table(
+    "details",
+    metadata,
+    Column("content_id", ForeignKey("contents.id"), primary_key=True),
+    Column("taken", String(32)),
+    Column("latitude", Float),
+    Column("longitude", Float),
+    Column("exif", JSON, nullable=False),
+)
+
+keywords = Table(
+    "keywords",
+    metadata,
+    Column("content_id", ForeignKey("contents.id"), primary_key=True),
+    Column("folded", Text, primary_key=True, index=True),
+    Column("keyword", Text, nullable=False),
 )
 
 labels = Table(

@@ -4,6 +4,7 @@ import pytest
 from cbir.evaluation.metrics import average_precision, recall
 from cbir.features.profiles import Profile
 from cbir.search import ranking
+from cbir.search.ranking import Probe
 from cbir.store.generation import fit_generation
 from cbir.store.segment import Segment
 from cbir.store.segments import segment_ranges
@@ -38,14 +39,13 @@ def embedding(snapshot, content_id):
 
 
 @pytest.mark.parametrize("weights", [None, [1, 0], [0, 1]])
-def test_a_short_shortlist_finds_what_exact_search_does(snapshot, weights, monkeypatch):
-    monkeypatch.setattr(ranking, "SHORTLIST_SIZE", 100)
+def test_a_short_shortlist_finds_what_exact_search_does(snapshot, weights):
     weights = snapshot.generation.weights if weights is None else np.float32(weights)
     stored = ranking.embeddings_of(snapshot, np.array(EVERYTHING))
     recalls = []
     for query in stored[::100]:
         exact = np.argsort(-stored @ (query * np.repeat(weights, snapshot.generation.sizes))) + 1
-        found, _ = ranking.nearest(snapshot, query, weights, 10, lambda ids: EVERYTHING)
+        found, _ = ranking.nearest(snapshot, Probe(query, weights, 100), 10, lambda ids: EVERYTHING)
         recalls.append(recall(found, exact[:10]))
     assert np.mean(recalls) > 0.97
 
@@ -53,14 +53,16 @@ def test_a_short_shortlist_finds_what_exact_search_does(snapshot, weights, monke
 def test_the_shortlist_widens_until_enough_are_admitted(snapshot):
     rare = set(range(7, COUNT, 500))
     weights = snapshot.generation.weights
-    found, _ = ranking.nearest(snapshot, embedding(snapshot, 1), weights, 20, lambda ids: rare)
+    found, _ = ranking.nearest(
+        snapshot, Probe(embedding(snapshot, 1), weights), 20, lambda ids: rare
+    )
     assert set(found) == rare
 
 
 @pytest.mark.parametrize("content_id", [1, 4096, 4097, 4400, COUNT])
 def test_nothing_outranks_the_query(snapshot, content_id):
     query, weights = embedding(snapshot, content_id), snapshot.generation.weights
-    found = ranking.rank(snapshot, query, weights, COUNT, lambda ids: EVERYTHING)
+    found = ranking.rank(snapshot, Probe(query, weights), COUNT, lambda ids: EVERYTHING)
     scores = found.scores
     assert found.ids[0] == content_id
     assert scores[0] == pytest.approx(1, abs=1e-3)
@@ -71,7 +73,9 @@ def test_nothing_outranks_the_query(snapshot, content_id):
 def test_neighbours_improve_the_order(snapshot):
     gains, weights = [], snapshot.generation.weights
     for query_id in range(1, 40):
-        found = ranking.rank(snapshot, embedding(snapshot, query_id), weights, COUNT, set)[1:]
+        found = ranking.rank(snapshot, Probe(embedding(snapshot, query_id), weights), COUNT, set)[
+            1:
+        ]
         relevant = found.ids % GROUPS == query_id
         plain = relevant[np.argsort(-found.similarities)]
         gains.append(average_precision(relevant) - average_precision(plain))

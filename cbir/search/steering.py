@@ -1,0 +1,74 @@
+"""Make one query of pictures, words and marks, and weigh the families to suit it."""
+
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.features.profiles import TEXT_FAMILY
+from cbir.learning.information import Companions, joint_information, similarity_matrix
+from cbir.learning.space import unit_rows
+from cbir.store.generation import Generation
+
+#: The mean of the unwanted examples is subtracted at this strength.
+AVOIDANCE = 0.5
+#: One more bit about the marks multiplies a family's weight by this.
+FACTOR_PER_BIT = 4.0
+#: The evidence of this many marks of the rarer sort counts for half.
+HALF_TRUSTED_MARKS = 4
+#: Words reach cosines a third as large as pictures do, so this share gives both an equal say.
+TEXT_SHARE = 0.75
+
+
+def combine(generation: Generation, wanted: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
+    """In each family, the direction towards the wanted embeddings and away from the others."""
+
+    def direction(embeddings: np.ndarray) -> np.ndarray:
+        total = embeddings.sum(axis=0, keepdims=True)
+        return np.hstack([unit_rows(piece) for piece in generation.pieces(total)])
+
+    return direction(direction(wanted) - AVOIDANCE * direction(unwanted))[0]
+
+
+def reweighted(
+    generation: Generation, weights: np.ndarray, wanted: np.ndarray, unwanted: np.ndarray
+) -> np.ndarray:
+    """Favour the families that tell the two sorts apart."""
+    rarer = min(len(wanted), len(unwanted))
+    if rarer < 2:
+        return weights
+    companions = Companions.of_classes(np.repeat([0, 1], [len(wanted), len(unwanted)]))
+    pieces = generation.pieces(np.vstack([wanted, unwanted]))
+    bits = np.array([joint_information(similarity_matrix(own), companions) for own in pieces])
+    weights = weights * FACTOR_PER_BIT ** (bits * rarer / (rarer + HALF_TRUSTED_MARKS))
+    return (weights / weights.sum()).astype(np.float32)
+
+
+def with_words(
+    generation: Generation,
+    query: np.ndarray,
+    weights: np.ndarray,
+    text: str,
+    not_text: str,
+    share: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The query and weights in which words have this share."""
+    names = [part.name for part in generation.parts]
+    if TEXT_FAMILY not in names:
+        raise CbirError(
+            "This collection cannot be searched by words; "
+            "run `cbir index --profile text`, which downloads 1.5 GB once."
+        )
+    from cbir.features.siglip2 import embed_texts
+
+    family = names.index(TEXT_FAMILY)
+    words = np.zeros_like(query[None])
+    piece = generation.pieces(words)[family]
+    for phrase, strength in ((text, 1), (not_text, -AVOIDANCE)):
+        if phrase:
+            # Not centred: words lie far from all pictures, and only their direction matters.
+            piece += strength * unit_rows(
+                embed_texts([phrase]) @ generation.families[family].space.axes
+            )
+    mixed = (1 - share) * weights
+    weighted = query * np.repeat(mixed, generation.sizes) + share * words[0]
+    mixed[family] += share
+    return weighted / np.repeat(np.maximum(mixed, 1e-12), generation.sizes), mixed

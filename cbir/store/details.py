@@ -1,0 +1,69 @@
+"""What files say about their pictures: when, where, with what, and under which keywords."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import sqlalchemy as sa
+
+from cbir.images.keywords import read_keywords
+from cbir.images.metadata import read_metadata
+from cbir.store.schema import details, keywords
+from cbir.text import folded
+
+
+@dataclass(frozen=True)
+class Embedded:
+    #: ISO 8601, by the camera's clock.
+    taken: str | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    #: Headings and values, ready to show.
+    exif: dict[str, str] = field(default_factory=dict)
+    keywords: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, file: BinaryIO) -> "Embedded":
+        found = read_metadata(file)
+        shown = {
+            "Make": found.make,
+            "Camera": found.model,
+            "Focal length": found.focal_mm and f"{found.focal_mm:.4g} mm",
+            "Altitude": found.altitude_m and f"{found.altitude_m:.0f} m",
+        }
+        return cls(
+            found.taken.isoformat() if found.taken else None,
+            found.latitude,
+            found.longitude,
+            {heading: value for heading, value in shown.items() if value},
+            read_keywords(file),
+        )
+
+
+def add_details(connection: sa.Connection, new: Mapping[int, Embedded]) -> None:
+    """For those of these contents that have none yet."""
+    known = sa.select(details.c.content_id).where(details.c.content_id.in_(list(new)))
+    lacking = new.keys() - set(connection.scalars(known))
+    rows = [{"content_id": id_, **vars(new[id_])} for id_ in lacking]
+    words = [
+        {"content_id": id_, "folded": key, "keyword": keyword}
+        for id_ in lacking
+        for key, keyword in {folded(word): word for word in new[id_].keywords}.items()
+    ]
+    for table, values in ((details, rows), (keywords, words)):
+        if values:
+            connection.execute(table.insert(), values)
+
+
+def details_of(engine: sa.Engine, content_id: int) -> Embedded:
+    with engine.connect() as connection:
+        row = connection.execute(sa.select(details).filter_by(content_id=content_id)).first()
+        query = sa.select(keywords.c.keyword).filter_by(content_id=content_id)
+        words = list(connection.scalars(query.order_by(keywords.c.folded)))
+    return Embedded(row.taken, row.latitude, row.longitude, row.exif, words) if row else Embedded()
+
+
+def keyword_counts(engine: sa.Engine) -> dict[str, int]:
+    query = sa.select(sa.func.min(keywords.c.keyword), sa.func.count()).group_by(keywords.c.folded)
+    with engine.connect() as connection:
+        return {row[0]: row[1] for row in connection.execute(query.order_by(keywords.c.folded))}

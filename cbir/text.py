@@ -1,0 +1,17 @@
+"""Text from bytes whose encoding nobody recorded."""
+
+import unicodedata
+
+
+def as_text(content: bytes) -> str:
+    """Empty if it is none of UTF-8, UTF-16 and Windows-1252."""
+    import charset_normalizer
+
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
+    return unicodedata.normalize("NFC", str(decoded or "")).replace("\0", "")
+
+
+def folded(text: str) -> str:
+    """Equal for spellings that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
