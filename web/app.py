@@ -1,49 +1,48 @@
 """The application factory."""
 
 import os
+from collections.abc import Iterable
+from pathlib import Path
 
-from flask import Flask, Response, jsonify, render_template, request
-from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
+from flask import Flask
+from flask.json.provider import DefaultJSONProvider
 
 from cbir.collection import Collection
-from cbir.errors import CbirError
-from cbir.files import printable
+from cbir.files import PathLike, cache_folder
 
-from . import api, pages
+from . import access, api, display, errors, explore, exports, images, limits, pages
+from .jobs import Jobs
+from .served import Served
+from .uploads import Uploads
 
-UPLOAD_LIMIT_BYTES = 256 << 20
-CONTENT_POLICY = "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'"
+
+class _OrderedJSON(DefaultJSONProvider):
+    sort_keys = False  # Weights come largest first.
 
 
-def create_app(collection: Collection | None = None) -> Flask:
-    """A WSGI application that answers on this computer's own names only."""
+def create_app(
+    collection: Collection | PathLike | None = None,
+    *,
+    token: str | None = None,
+    hosts: Iterable[str] = (),
+    upload_folder: PathLike | None = None,
+) -> Flask:
+    """A WSGI application. Without `token` or `$CBIR_TOKEN` it answers this computer only.
+
+    `hosts` are the names that it answers to, besides `localhost` and plain addresses.
+    """
     app = Flask(__name__)
-    app.config["COLLECTION"] = collection or Collection()
-    app.config["MAX_CONTENT_LENGTH"] = UPLOAD_LIMIT_BYTES
-    # Any other name would let a web site read the archive by pointing its own name here.
-    app.config["TRUSTED_HOSTS"] = ["localhost", "127.0.0.1"]
-    app.add_template_filter(printable)
-    app.add_template_filter(os.path.basename)
-    app.register_blueprint(pages.blueprint)
-    app.register_blueprint(api.blueprint)
-    app.register_error_handler(HTTPException, _show_error)
-    app.register_error_handler(CbirError, lambda error: _show_error(BadRequest(str(error))))
-    app.after_request(_restrict)
+    app.json = _OrderedJSON(app)
+    app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES
+    app.extensions["cbir"] = Served(
+        collection if isinstance(collection, Collection) else Collection(collection),
+        Uploads(Path(upload_folder or cache_folder() / "uploads")),
+        Jobs(),
+    )
+    app.before_request(access.Gate(token or os.environ.get("CBIR_TOKEN"), hosts).check)
+    app.after_request(access.restrict)
+    for module in (explore, pages, api, images, exports):
+        app.register_blueprint(module.blueprint)
+    display.register(app)
+    errors.register(app)
     return app
-
-
-def _show_error(error: HTTPException) -> ResponseReturnValue:
-    message = error.description
-    if isinstance(error, RequestEntityTooLarge):
-        message = f"An upload may be {UPLOAD_LIMIT_BYTES >> 20} MB at most."
-    if request.blueprint == pages.blueprint.name:
-        return render_template("search.html", error=message), error.code or 500
-    return jsonify(error=message), error.code or 500
-
-
-def _restrict(response: Response) -> Response:
-    response.headers["Content-Security-Policy"] = CONTENT_POLICY
-    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    return response

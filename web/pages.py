@@ -1,23 +1,76 @@
-"""The server-rendered page."""
+"""The pages besides the main one."""
 
-from flask import Blueprint, render_template, request
+from collections.abc import Sequence
+from typing import Any
 
-from . import asking
+from flask import Blueprint, render_template
+
+from . import asking, display, fields, reports, served
 
 blueprint = Blueprint("pages", __name__)
 
-GRID_SIZE = 60
+CARDS = 36
+COVERS = 3
+LISTED = 200
 
 
-@blueprint.get("/")
-def browse() -> str:
-    collection = asking.collection()
-    sample = collection.sample(GRID_SIZE) if collection.exists() else {}
-    return render_template("search.html", sample=sample)
+@blueprint.get("/pictures/<int:picture_id>")
+def picture(picture_id: int) -> str:
+    template = "fragments/picture.html" if fields.flag("fragment") else "picture.html"
+    return render_template(template, details=served.collection().details(picture_id))
 
 
-@blueprint.route("/search", methods=["GET", "POST"])
-def search() -> str:
-    upload = request.files.get("image")
-    hits = asking.search(GRID_SIZE)
-    return render_template("search.html", hits=hits, upload_name=upload and upload.filename)
+@blueprint.get("/categories")
+def categories() -> str:
+    if (status := served.status()) is None:
+        return render_template("welcome.html")
+    collection = served.collection()
+    labels, more = _page(sorted(status.labels.items()), CARDS)
+    cards = [(name, count, collection.browse(COVERS, label=name)) for name, count in labels]
+    keywords = sorted(collection.keywords().items(), key=lambda item: -item[1])[:LISTED]
+    return render_template("categories.html", cards=cards, keywords=keywords, more=more)
+
+
+@blueprint.get("/duplicates")
+def duplicates() -> str:
+    if served.status() is None:
+        return render_template("welcome.html")
+    everything = reports.duplicates()
+    groups, more = _page(everything, CARDS)
+    return render_template(
+        "duplicates.html",
+        groups=groups,
+        more=more,
+        total=len(everything),
+        spare_bytes=sum(copy.bytes for group in everything for copy in group[1:]),
+        crops=fields.flag("crops"),
+    )
+
+
+@blueprint.get("/ranking")
+def ranking() -> str:
+    if served.status() is None:
+        return render_template("welcome.html")
+    return render_template("ranking.html", ranking=reports.ranking())
+
+
+@blueprint.get("/match")
+def match() -> str:
+    named = {side: asking.reference(side) for side in "ab"}
+    sides = {side: None if n is None else display.shown(n) for side, n in named.items()}
+    found = asking.match_pair() if all(sides.values()) else None
+    return render_template("match.html", sides=sides, match=found)
+
+
+@blueprint.get("/status")
+def status() -> str:
+    if (found := served.status()) is None:
+        return render_template("welcome.html")
+    failures, more = _page(found.failures, LISTED)
+    return render_template("status.html", status=found, failures=failures, more=more)
+
+
+def _page(items: Sequence[Any], size: int) -> tuple[Sequence[Any], str | None]:
+    """Some of the items, and the URL of the next ones."""
+    end = fields.offset() + size
+    return items[end - size : end], display.amended(offset=end) if end < len(items) else None

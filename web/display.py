@@ -1,0 +1,87 @@
+"""Shape results for the templates."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import Flask, request, url_for
+from markupsafe import Markup, escape
+
+from cbir.features.registry import families
+from cbir.files import printable
+
+from . import limits, served
+from .asking import Reference
+from .images import picture_url, thumbnail_url
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A stored or uploaded picture, with its original's size."""
+
+    reference: Reference
+    name: str
+    width: int
+    height: int
+
+    @property
+    def field(self) -> str:
+        return "id" if isinstance(self.reference, int) else "upload"
+
+
+def shown(named: Reference) -> Shown:
+    if isinstance(named, str):
+        return Shown(named, "your picture", *served.current().uploads.picture(named).original_size)
+    details = served.collection().details(named)
+    return Shown(named, file_name(details.paths[0]), details.width, details.height)
+
+
+def amended(endpoint: str | None = None, /, **changes: Any) -> str:
+    """This request's URL from its first page on, with fields replaced. None removes one."""
+    values = request.args.to_dict(flat=False) | {"offset": None, "fragment": None} | changes
+    query = urlencode({name: value for name, value in values.items() if value}, doseq=True)
+    path = url_for(endpoint) if endpoint else request.script_root + request.path
+    return f"{path}?{query}" if query else path
+
+
+def without(name: str, value: object, **changes: Any) -> str:
+    """As `amended`, with one value of a repeated field removed."""
+    kept = [other for other in request.args.getlist(name) if other != str(value)]
+    return amended(**{name: kept}, **changes)
+
+
+def file_name(path: str) -> str:
+    return printable(os.path.basename(path))
+
+
+def kind_of(name: str) -> str:
+    """A family's kind. Any other share of a score is a kind of its own."""
+    return families()[name].kind if name in families() else name
+
+
+def by_kind(shares: dict[str, float]) -> dict[str, float]:
+    totals: dict[str, float] = defaultdict(float)
+    for name, share in shares.items():
+        totals[kind_of(name)] += share
+    return totals
+
+
+def sentence(message: str) -> Markup:
+    """A message of the library's, with what it quotes in backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(message))))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def register(app: Flask) -> None:
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.globals["limits"] = limits
+    for function in (amended, without, picture_url, thumbnail_url):
+        app.add_template_global(function)
+    for filter_ in (printable, os.path.dirname, file_name, kind_of, by_kind, sentence, counted):
+        app.add_template_filter(filter_)

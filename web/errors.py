@@ -1,0 +1,50 @@
+"""Answer what went wrong, or is not ready: as JSON under /api, and otherwise as a page."""
+
+from flask import Flask, Response, jsonify, make_response, render_template, request
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from cbir.errors import CbirError, UnknownPictureError
+from cbir.files import explain
+
+from . import limits
+from .jobs import UnfinishedError
+
+MESSAGES = {
+    RequestEntityTooLarge.code: limits.TOO_LARGE,
+    500: "Something went wrong; the server's log has the details.",
+}
+
+
+def register(app: Flask) -> None:
+    app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(CbirError, lambda error: _answer(str(error), status_of(error)))
+    app.register_error_handler(OSError, lambda error: _answer(explain(error), 500))
+    app.register_error_handler(UnfinishedError, _unfinished)
+
+
+def status_of(error: CbirError) -> int:
+    return 404 if isinstance(error, UnknownPictureError) else 400
+
+
+def wants_json() -> bool:
+    return request.path.startswith("/api/") or "fragment" in request.args
+
+
+def _http_error(error: HTTPException) -> Response:
+    code = error.code or 500
+    response = _answer(MESSAGES.get(code) or error.description or error.name, code)
+    response.headers.extend(item for item in error.get_headers() if item[0] != "Content-Type")
+    return response
+
+
+def _answer(message: str, code: int) -> Response:
+    if wants_json():
+        return make_response(jsonify(error=message), code)
+    template = "login.html" if code == 401 else "error.html"
+    return make_response(render_template(template, error=message, code=code), code)
+
+
+def _unfinished(job: UnfinishedError) -> Response:
+    progress = {"done": job.done, "total": job.total}
+    body = jsonify(progress) if wants_json() else render_template("waiting.html", **progress)
+    return make_response(body, 202, {"Retry-After": "1"})

@@ -1,0 +1,11 @@
+"""How much one request may ask of the server."""
+
+UPLOAD_BYTES = 256 << 20
+TOO_LARGE = f"An upload may be {UPLOAD_BYTES >> 20} MB at most."
+#: The largest `k`, and how far down its ranking a search can be paged.
+RESULTS = 10_000
+#: Each example is decoded, described and verified.
+EXAMPLES = 16
+#: Pictures marked good or bad, together.
+MARKS = 200
+PICTURE_SIDE_PX = 4096

@@ -1,0 +1,33 @@
+"""The slow reports on a whole collection. Each raises `UnfinishedError` until it is ready."""
+
+from cbir.evaluation.feature_ranking import FeatureRanking, rank_features
+from cbir.search.duplicates import Copy
+
+from . import fields, served
+
+
+def duplicates(*, as_shown: bool = False) -> list[list[Copy]]:
+    """Later pages, and a download `as_shown`, keep to the list that the first page began."""
+    collection, crops = served.collection(), fields.flag("crops")
+    return served.current().jobs.result(
+        "crops" if crops else "duplicates",
+        _version(),
+        lambda on_progress: collection.duplicates(crops=crops, on_progress=on_progress),
+        any_version=as_shown or fields.offset() > 0,
+    )
+
+
+def ranking() -> FeatureRanking:
+    collection = served.collection()
+    return served.current().jobs.result(
+        "ranking",
+        _version(),
+        lambda on_progress: rank_features(collection=collection, on_progress=on_progress),
+    )
+
+
+def _version() -> object:
+    collection = served.collection()
+    status = collection.status()
+    state = collection.store().catalogue.state()
+    return state, status.pictures, status.missing, status.sources, status.labels

@@ -1,0 +1,31 @@
+"""The collection being served, and the helpers that belong to one application."""
+
+from dataclasses import dataclass
+
+from flask import current_app
+
+from cbir.collection import Collection, Status
+
+from .jobs import Jobs
+from .uploads import Uploads
+
+
+@dataclass(frozen=True)
+class Served:
+    collection: Collection
+    uploads: Uploads
+    jobs: Jobs
+
+
+def current() -> Served:
+    return current_app.extensions["cbir"]
+
+
+def collection() -> Collection:
+    return current().collection
+
+
+def status() -> Status | None:
+    """None until there is a picture to show."""
+    found = collection().status() if collection().exists() else None
+    return found if found and (found.pictures or found.missing or found.failures) else None

@@ -1,0 +1,8 @@
+// Pages are rendered on the server. Each module listens on the document, so its controls go on
+// working when `page.js` replaces the content.
+import "./grid.js";
+import "./keys.js";
+import "./region.js";
+import "./steering.js";
+import "./upload.js";
+import "./viewer.js";

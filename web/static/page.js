@@ -1,0 +1,105 @@
+// Fetch from the server, replace the page's content, and say when that is slow or fails.
+
+export const find = (selector, within = document) => within.querySelector(selector);
+export const findAll = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+const UNREACHABLE = "The server does not answer. Is it still running?";
+const TOAST_MS = 7000;
+
+/** Call `handle(element, event)` for events within any element that matches, now or later. */
+export function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    const opensElsewhere = type === "click" && (event.ctrlKey || event.metaKey || event.shiftKey);
+    if (element && !opensElsewhere) handle(element, event);
+  });
+}
+
+/** Call `prepare` now, and whenever the content has been replaced. */
+export function onContent(prepare) {
+  document.addEventListener("content", prepare);
+  prepare();
+}
+
+let toastTimer;
+export function complain(error) {
+  const toast = find("#toast");
+  (find("dialog[open]") ?? document.body).append(toast);
+  toast.textContent = error instanceof TypeError ? UNREACHABLE : error.message;
+  toast.hidden = false;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.hidden = true), TOAST_MS);
+  setBusy(false);
+}
+
+export function setBusy(busy) {
+  document.body.classList.toggle("busy", busy);
+  find("main").ariaBusy = busy;
+}
+
+/** As `fetch`, but an error's message is thrown. */
+export async function request(url, options) {
+  const reply = await fetch(url, options);
+  if (reply.ok) return reply;
+  const body = await reply.json().catch(() => ({}));
+  throw new Error(body.error ?? `The server answered with status ${reply.status}.`);
+}
+
+export async function fetchFragment(href) {
+  const url = new URL(href);
+  url.searchParams.set("fragment", "1");
+  const template = document.createElement("template");
+  template.innerHTML = await (await request(url)).text();
+  return template.content;
+}
+
+let loading;
+let shownUrl = location.pathname + location.search;
+
+async function load(url, { push = false, quiet = false } = {}) {
+  loading?.abort();
+  const { signal } = (loading = new AbortController());
+  if (!quiet) setBusy(true);
+  try {
+    const html = await (await fetch(url, { signal })).text();
+    if (push && String(url) !== location.href) history.pushState(null, "", url);
+    show(new DOMParser().parseFromString(html, "text/html"), quiet);
+  } catch (error) {
+    if (!signal.aborted) complain(error);
+  }
+}
+
+function show(next, quiet) {
+  if (!find("#text", next) || !find("main", next)) return location.reload();
+  const focused = document.activeElement.id;
+  const opened = findAll("details[id]").map(({ id, open }) => ({ id, open }));
+  const panelScroll = find(".panel")?.scrollTop;
+  find("main").replaceWith(find("main", next));
+  document.title = next.title;
+  shownUrl = location.pathname + location.search;
+  document.dispatchEvent(new Event("content"));
+  for (const { id, open } of opened) document.getElementById(id)?.toggleAttribute("open", open);
+  find(".panel")?.scrollTo(0, panelScroll);
+  if (!quiet) {
+    find("#text").value = find("#text", next).value;
+    scrollTo(0, 0);
+  }
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  setBusy(false);
+}
+
+/** Show another state of this page, with an entry in the history. */
+export const go = (url) => load(url, { push: true });
+
+addEventListener("popstate", () => {
+  if (location.pathname + location.search !== shownUrl) load(location.href);
+});
+addEventListener("pageshow", () => setBusy(false));
+on("click", "a[href]:not([download], [href^='#'], [data-view], [rel=next])", () => setBusy(true));
+
+let pollTimer;
+onContent(() => {
+  clearTimeout(pollTimer);
+  const seconds = find("[data-poll]")?.dataset.poll;
+  if (seconds) pollTimer = setTimeout(() => load(location.href, { quiet: true }), 1000 * seconds);
+});

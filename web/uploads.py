@@ -1,0 +1,58 @@
+"""Keep uploaded queries by their hash, so that a search with one has a URL."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from cbir.errors import UnknownPictureError
+from cbir.files import replacing
+from cbir.images import Picture
+from cbir.matching.two_views import read_source
+
+KEY = re.compile("[0-9a-f]{32}")
+MOST_FILES = 200
+MOST_BYTES = 1 << 30
+#: Enough to prove that a file decodes, and to learn its size.
+PROBE_SIDE_PX = 64
+
+
+class Uploads:
+    """Plain files, so processes can share them. The least recently used give way."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(self, content: bytes) -> str:
+        """The picture's key. Anything else is refused."""
+        read_source(content, PROBE_SIDE_PX)
+        key = hashlib.sha256(content).hexdigest()[:32]
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(self.folder / key) as file:
+            file.write(content)
+        self._trim(keeping=key)
+        return key
+
+    def read(self, key: str) -> bytes:
+        if KEY.fullmatch(key):
+            with suppress(FileNotFoundError):
+                os.utime(self.folder / key)
+                return (self.folder / key).read_bytes()
+        raise UnknownPictureError("That upload is no longer kept; upload the picture again.")
+
+    def picture(self, key: str, long_side_px: int = PROBE_SIDE_PX) -> Picture:
+        return read_source(self.read(key), long_side_px)
+
+    def _trim(self, keeping: str) -> None:
+        others = []
+        for path in self.folder.iterdir():
+            with suppress(FileNotFoundError):  # Another process may be trimming too.
+                if KEY.fullmatch(path.name):
+                    found = path.stat()
+                    others.append((path.name == keeping, found.st_mtime_ns, found.st_size, path))
+        total = 0
+        for count, (kept, _, size, path) in enumerate(sorted(others, reverse=True), 1):
+            total += size
+            if not kept and (count > MOST_FILES or total > MOST_BYTES):
+                path.unlink(missing_ok=True)
