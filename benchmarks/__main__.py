@@ -18,6 +18,9 @@ SUITES = (
     "opponent",
     "matching",
     "flight",
+    "feedback",
+    "words",
+    "web",
 )
 
 

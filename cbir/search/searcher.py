@@ -62,8 +62,8 @@ def run_search(store: Store, queries: Sequence[Query], options: Options) -> Foun
 def _probe(
     generation: Generation, options: Options, wanted: np.ndarray, unwanted: np.ndarray
 ) -> Probe:
-    query = steering.combine(generation, wanted, unwanted)
     weights = steering.reweighted(generation, options.family_weights(generation), wanted, unwanted)
+    query = steering.combine(generation, weights, wanted, unwanted)
     text, not_text = options.text.strip(), options.not_text.strip()
     if not (text or not_text):
         return Probe(query, weights)

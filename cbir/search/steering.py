@@ -18,14 +18,19 @@ HALF_TRUSTED_MARKS = 4
 TEXT_SHARE = 0.75
 
 
-def combine(generation: Generation, wanted: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
-    """In each family, the direction towards the wanted embeddings and away from the others."""
+def combine(
+    generation: Generation, weights: np.ndarray, wanted: np.ndarray, unwanted: np.ndarray
+) -> np.ndarray:
+    """Towards the wanted embeddings and away from the others, with a similarity of one to itself.
 
-    def direction(embeddings: np.ndarray) -> np.ndarray:
-        total = embeddings.sum(axis=0, keepdims=True)
-        return np.hstack([unit_rows(piece) for piece in generation.pieces(total)])
+    It is scaled as a whole, so a family on which the examples disagree counts for less.
+    """
+    column_weights = np.repeat(weights, generation.sizes)
 
-    return direction(direction(wanted) - AVOIDANCE * direction(unwanted))[0]
+    def direction(total: np.ndarray) -> np.ndarray:
+        return total / max(float(total**2 @ column_weights) ** 0.5, 1e-6)
+
+    return direction(direction(wanted.sum(axis=0)) - AVOIDANCE * direction(unwanted.sum(axis=0)))
 
 
 def reweighted(
