@@ -113,14 +113,19 @@ class Network:
     def load(self) -> None:
         with self._lock:
             if self._session is None:
-                self._session = self.file.open(lambda path: open_session(path.read_bytes()))
+                self._session = self.file.open(_open_file)
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
         self.load()
         return self._session.run(None, inputs)[0]
 
 
-def open_session(model: bytes) -> Any:
+def _open_file(path: Path) -> Any:
+    # A session keeps the bytes that it was given, but cannot open every file name.
+    return open_session(str(path) if str(path).isascii() else path.read_bytes())
+
+
+def open_session(model: bytes | str) -> Any:
     """An ONNX Runtime session that works on the calling thread alone, and reports to nobody."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, at import.
     import onnxruntime
