@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cbir.classification.model import Model
+from cbir.classification.names import Names
 from cbir.collection import Collection
 from cbir.errors import CbirError, UnreadablePictureError
 from cbir.examples import Progress
@@ -45,7 +46,7 @@ class Prediction:
 
 
 def classify(
-    model: Model,
+    model: Model | Sequence[str],
     pictures: PathLike | Iterable[PathLike],
     *,
     threshold: float = 0,
@@ -53,10 +54,12 @@ def classify(
 ) -> Iterator[Prediction]:
     """A prediction for each picture, in order. A folder stands for the pictures below it.
 
-    The collection, if it exists, lends the vectors that it has.
+    The classes' names may stand in for a model. The collection, if it exists, lends the vectors
+    that it has.
     """
+    classifier = _classifier(model)
     collection = collection or Collection()
-    extractor = collection.extractor(model.profile)
+    extractor = collection.extractor(classifier.profile)
 
     def read(path: str) -> tuple[str, Vectors | UnreadablePictureError]:
         try:
@@ -68,17 +71,17 @@ def classify(
     results = map_in_threads(read, (path for name in named for path in _files(name, collection)))
     while step := list(islice(results, FILES_PER_STEP)):
         readable = [found for _, found in step if not isinstance(found, Exception)]
-        rows = iter(model.probabilities(extractor.stack(readable)) if readable else ())
+        rows = iter(classifier.probabilities(extractor.stack(readable)) if readable else ())
         for path, found in step:
             if isinstance(found, Exception):
                 yield Prediction(path, error=str(found))
             else:
                 row = next(rows)
-                yield _prediction(path, model.labels[row.argmax()], row.max(), threshold)
+                yield _prediction(path, classifier.labels[row.argmax()], row.max(), threshold)
 
 
 def classify_collection(
-    model: Model,
+    model: Model | Sequence[str],
     collection: Collection | None = None,
     *,
     threshold: float = 0,
@@ -88,9 +91,15 @@ def classify_collection(
 
     They are saved when this returns. The result has a prediction for each file.
     """
+    classifier = _classifier(model)
     store = (collection or Collection()).store()
-    catalogue, parts = store.catalogue, [family.part for family in model.profile.families()]
+    catalogue, parts = store.catalogue, [family.part for family in classifier.profile.families()]
     if lacking := sorted(set(parts) - {family.part for family in store.families()}):
+        if isinstance(classifier, Names):
+            raise CbirError(
+                "This collection cannot be labelled by names; run `cbir index --profile text`, "
+                "which downloads 1.5 GB once, or name the pictures to classify."
+            )
         raise CbirError(
             f"The collection lacks the model's {lacking[0].name} features; train with `-c` to "
             "use the collection's own, or name the pictures to classify."
@@ -104,7 +113,7 @@ def classify_collection(
             tables = catalogue.vectors(ids.tolist(), parts)
             whole = ~np.any([np.isnan(table[:, 0]) for table in tables.values()], axis=0)
             if whole.any():
-                rows = model.probabilities({part: table[whole] for part, table in tables.items()})
+                rows = classifier.probabilities({part: own[whole] for part, own in tables.items()})
                 classes[ids[whole]], chances[ids[whole]] = rows.argmax(axis=1), rows.max(axis=1)
             on_progress(min(start + STORED_PER_STEP - 1, last_id), last_id)
         if not chances.any():
@@ -118,12 +127,16 @@ def classify_collection(
                 return Prediction(
                     path, error=f"{printable(path)} is out of date; run `cbir index`."
                 )
-            label = model.labels[classes[content_id]]
+            label = classifier.labels[classes[content_id]]
             return _prediction(path, label, chances[content_id], threshold)
 
         found = ((id_, predict(id_)) for id_ in map(int, np.flatnonzero(chances)))
         catalogue.labels.replace("model", (Label(i, str(p.label), p.probability) for i, p in found))
     return (predict(id_, path) for id_, path in _stored_files(catalogue.locations, last_id))
+
+
+def _classifier(model: Model | Sequence[str]) -> Model | Names:
+    return model if isinstance(model, Model) else Names(model)
 
 
 def _prediction(path: str, guess: str, probability: float, threshold: float) -> Prediction:

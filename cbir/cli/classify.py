@@ -14,8 +14,12 @@ from cbir.spreadsheets import writing_csv
 
 
 @click.command("classify")
-@click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
-@click.argument("pictures", metavar="[IMAGE]...", nargs=-1)
+@click.argument("paths", metavar="[MODEL] [IMAGE]...", nargs=-1)
+@click.option(
+    "--names",
+    metavar="NAME,NAME...",
+    help='Choose among these, such as "cat,dog,red bus", in place of a MODEL.',
+)
 @collection_option
 @click.option(
     "--threshold",
@@ -32,18 +36,24 @@ from cbir.spreadsheets import writing_csv
 @model_option
 @json_option
 def command(
-    model_file: Path,
-    pictures: tuple[str, ...],
+    paths: tuple[str, ...],
+    names: str | None,
     folder: Path | None,
     threshold: float,
     table: Path | None,
     as_json: bool,
 ) -> None:
-    """Label pictures, or folders of them, with a MODEL from `cbir train`.
+    """Label pictures, or folders of them, with a MODEL from `cbir train`, or by --names.
 
     Without any IMAGE, label the whole collection and save the labels for `search --label`.
     """
-    model = cbir.load_model(model_file)
+    model: cbir.Model | list[str]
+    if names is not None:
+        model, pictures = names.split(","), paths
+    elif paths:
+        model, pictures = cbir.load_model(Path(paths[0])), paths[1:]
+    else:
+        raise click.UsageError("Name a MODEL from `cbir train`, or give --names.")
     with cbir.Collection(folder) as collection:
         if pictures:
             predictions = cbir.classify(model, pictures, threshold=threshold, collection=collection)
