@@ -12,15 +12,16 @@ from benchmarks import pictures
 from benchmarks.harness import Bench, Row
 from benchmarks.harness import cbir as run_cbir
 from cbir.images import decode
-from cbir.matching.geometry import project
+from cbir.matching.geometry import Model, project
 from cbir.threads import map_in_threads, worker_pool
 
 Matcher = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
 
+MODELS: tuple[Model, ...] = ("homography", "fundamental")
 #: A pair scores nothing from this mean error of the four corners on.
 WORST_ERROR_PX = 10
-#: The corel1k photographs, and the kthtips materials, each matched with the next.
-UNRELATED_STEPS = {"corel1k": 10, "kthtips": 21}
+#: So many pictures of each class meet one of the next. Within a class some show the same place.
+UNRELATED = {"corel1k": 8, "kthtips": 4, "ucmerced": 2}
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -69,11 +70,12 @@ def _corner_error(matrix: np.ndarray | None, truth: np.ndarray, a: np.ndarray) -
 def _made_up(bench: Bench) -> str:
     pairs = [
         pair
-        for name, step in UNRELATED_STEPS.items()
-        for pair in pairwise(sorted((bench.data / name).glob("*/*"))[::step])
+        for name, count in UNRELATED.items()
+        for folders in pairwise(sorted((bench.data / name).glob("*/")))
+        for pair in zip(*(sorted(folder.iterdir())[:count] for folder in folders), strict=True)
     ]
     counts = map_in_threads(
-        lambda pair: cbir.match(*pair).inliers + cbir.match(*pair, "fundamental").inliers, pairs
+        lambda pair: sum(cbir.match(pair[0], pair[1], model).inliers for model in MODELS), pairs
     )
     return f"{sum(map(bool, counts))} of {len(pairs)}"
 

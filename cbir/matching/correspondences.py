@@ -24,7 +24,9 @@ SAME_PLACE_PIXELS = 3
 TOLERANCE_PIXELS = 3.0
 #: Pictures that share only motifs, as two pages share words, have many small patches of matches
 #: that disagree. A matrix must explain this share of them all, or be too well supported to doubt.
-LEAST_EXPLAINED, BEYOND_DOUBT = 0.25, 100
+LEAST_EXPLAINED = 0.25
+#: A homography can catch one or two such patches, and a fundamental matrix several.
+BEYOND_DOUBT = {"homography": 100, "fundamental": 300}
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def consensus(model: Model, found: Correspondences) -> Consensus | None:
     matrix = geometry.fit(model, found.a, found.b, tolerance_px)
     if matrix is None:
         return None
-    enough = min(LEAST_EXPLAINED * len(found), BEYOND_DOUBT)
+    enough = min(LEAST_EXPLAINED * len(found), BEYOND_DOUBT[model])
     found = found[geometry.errors(model, matrix, found.a, found.b) < tolerance_px]
     if model == "homography":
         found = found[_alike(geometry.jacobians(matrix, found.a), found.maps)]

@@ -28,8 +28,8 @@ Progress = Callable[[int, int], None]
 LONG_SIDE_PX = 2000
 #: More give the mapper more points, at a cost in matching that grows with the square.
 KEYPOINTS = 6000
-#: Unrelated frames stay well below this, since an inlier must also agree with its neighbours.
-LEAST_INLIERS = 20
+#: No patches confirm these matches, and repeated motifs can give twenty that agree.
+LEAST_INLIERS = 30
 #: Pairs come in order, so a few frames' features in memory save most reading.
 HELD_FRAMES = 32
 

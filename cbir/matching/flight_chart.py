@@ -49,6 +49,6 @@ def plot_flight(flight: Flight, path: PathLike) -> None:
         if len(names) <= MOST_NAMES or name in isolated:
             label = axes.annotate(printable(name), place, (4, 4), textcoords="offset points")
             label.set(color=colour, fontsize=7, parse_math=False)
-    axes.margins(0.1)
+    axes.margins(0.15)
     axes.set_title(f"{len(names):,} frames, {len(overlaps):,} overlaps, {len(isolated):,} isolated")
     save_figure(figure, path)

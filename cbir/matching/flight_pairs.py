@@ -19,8 +19,8 @@ VOTES = 8
 LIST_CODES, PROBED_LISTS = 128, 12
 #: A graph finds those lists, so that the time does not grow with their number. FAISS's default.
 GRAPH_LINKS = 32
-#: Partners for each frame. Retrieval knows about overlap, and GPS is not fooled by bare ground.
-BY_RETRIEVAL, BY_POSITION = 7, 3
+#: Retrieval chooses most of a frame's partners. GPS chooses a few, as bare ground cannot fool it.
+PARTNERS, BY_POSITION = 10, 3
 #: Of this many runners-up, a frame tries a few that would join its group to another.
 RUNNERS_UP, BRIDGES = 30, 3
 EARTH_RADIUS_M = 6_371_000
@@ -37,7 +37,7 @@ class PairChooser:
         pairs = set(pairwise(range(len(self._by_retrieval))))
         for frame, similar in enumerate(self._by_retrieval):
             near = self._by_position[frame][:BY_POSITION]
-            partners = similar[: BY_RETRIEVAL + BY_POSITION - len(near)] + near
+            partners = list(dict.fromkeys(near + similar))[:PARTNERS]
             pairs.update(_pair(frame, other) for other in partners)
         return sorted(pairs)
 

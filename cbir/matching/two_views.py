@@ -147,7 +147,7 @@ def _search(model: Model, method: Method, a: Picture, b: Picture) -> tuple[Fit |
     if len(fit) >= enough:
         return refiner.sharpen(refiner.spread(fit, features(a, _view(a, QUICK)).xy)), effort
     # Patches fail in tiny pictures, and where the light has changed too much.
-    return (refiner.rough if len(rough.inliers) >= BEYOND_DOUBT else None), effort
+    return (refiner.rough if len(rough.inliers) >= BEYOND_DOUBT[model] else None), effort
 
 
 def _passes(a: Picture, b: Picture) -> Iterator[tuple[str, list[tuple[View, View]]]]:
