@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.extraction import Extractor, open_picture
+from cbir.extraction import Extractor
 from cbir.features.profiles import TEXT_FAMILY, Profile
 from cbir.files import PathLike, default_collection
-from cbir.images import Picture, decode
+from cbir.images import Picture, decode, open_picture
 from cbir.labelling import label_contents, require_classes
 from cbir.search import browsing
 from cbir.search.duplicates import Copy, find_duplicates
@@ -85,6 +85,10 @@ class Collection:
                     )
                 self._store = Store(self.folder)
             return self._store
+
+    def owns(self, path: bytes) -> bool:
+        """Whether a resolved path is one of the collection's own files, which no walk may open."""
+        return self.exists() and self.store().owns(path)
 
     def extractor(self, profile: Profile) -> Extractor:
         """Describes pictures with a profile's families, using any vectors that are stored here."""

@@ -10,7 +10,7 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
-from cbir.folders import Walker, is_picture
+from cbir.folders import pictures_in
 from cbir.threads import map_in_threads
 
 log = logging.getLogger(__name__)
@@ -33,21 +33,16 @@ def read_folder(
 
     The collection, if it exists, lends the vectors that it has.
     """
-    root = os.fsencode(os.path.realpath(folder))
-    if not os.path.isdir(root):
-        raise CbirError(f"{printable(folder)} is not a folder; check the path.")
     extractor = collection.extractor(profile)
-    walker = Walker([root], collection.store().owns) if collection.exists() else Walker([root])
-    paths = [file.path for file in walker.files(root)]
+    paths = [os.fsdecode(path) for path in pictures_in([folder], collection.owns)]
 
-    def read(path: bytes) -> tuple[bytes, str, Vectors] | None:
+    def read(path: str) -> tuple[bytes, str, Vectors] | None:
         try:
-            with open(path, "rb") as file:
-                found = extractor.describe_file(file) if is_picture(path, file) else None
+            found = extractor.describe_path(path)
         except (OSError, UnreadablePictureError) as error:
-            log.warning("Cannot read %s: %s", printable(os.fsdecode(path)), error)
+            log.warning("%s", error)
             return None
-        return (found.sha256, os.fsdecode(path), found.vectors) if found else None
+        return found.sha256, path, found.vectors
 
     pictures = []
     for done, picture in enumerate(map_in_threads(read, paths), 1):

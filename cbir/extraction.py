@@ -3,19 +3,18 @@
 import hashlib
 import io
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
 
-from cbir.errors import CbirError, UnreadablePictureError
+from cbir.errors import CbirError
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.features.registry import Family
-from cbir.files import PathLike, explain, printable
-from cbir.images import Picture, decode
+from cbir.files import PathLike, explain
+from cbir.images import Picture, decode, open_picture
 from cbir.store.catalogue import Content
 
 # No family looks at more, and a 12 MP JPEG still decodes at an eighth of its size.
@@ -32,20 +31,6 @@ class Description:
     vectors: Vectors
     #: Set if it had to be decoded, which means that some of the vectors are new.
     picture: Picture | None
-
-
-@contextmanager
-def open_picture(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that the user named, so that an error in opening or decoding it names it too."""
-    try:
-        file = open(path, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise UnreadablePictureError(f"Cannot read {printable(path)}: {error.strerror}.") from error
-    try:
-        with file:
-            yield file if file.seekable() else io.BytesIO(file.read())
-    except UnreadablePictureError as error:
-        raise UnreadablePictureError(f"Cannot read {printable(path)}: {error}.") from error
 
 
 class Extractor:

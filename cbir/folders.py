@@ -2,11 +2,13 @@
 
 import logging
 import os
+import random
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from cbir.files import printable
+from cbir.errors import CbirError
+from cbir.files import PathLike, printable
 from cbir.images import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,8 @@ CLUTTER = {
     b"thumbs.db",
 }
 SEPARATOR = os.sep.encode()
+
+Skip = Callable[[bytes], bool]
 
 
 class Stamp(NamedTuple):
@@ -72,9 +76,7 @@ class Walker:
     `skip` is asked about each file's resolved path.
     """
 
-    def __init__(
-        self, roots: Iterable[bytes], skip: Callable[[bytes], bool] = lambda path: False
-    ) -> None:
+    def __init__(self, roots: Iterable[bytes], skip: Skip = lambda path: False) -> None:
         self._claimed = set(roots)
         self._skip = skip
 
@@ -123,6 +125,38 @@ class Walker:
             return False
         self._claimed.add(target)
         return True
+
+
+def pictures_in(folders: Iterable[PathLike], skip: Skip = lambda path: False) -> Iterator[bytes]:
+    """The resolved path of each picture below these folders."""
+    roots = []
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise CbirError(f"{printable(folder)} is not a folder; check the path.")
+        roots.append(os.fsencode(os.path.realpath(folder)))
+    walker = Walker(roots, skip)
+    paths = (file.path for root in dict.fromkeys(roots) for file in walker.files(root))
+    return filter(_may_be_picture, paths)
+
+
+def sample_pictures(folders: Iterable[PathLike], count: int) -> list[bytes]:
+    """Up to `count` of `pictures_in`, each as likely as any other (reservoir sampling)."""
+    chance = random.Random(0)
+    sample: list[bytes] = []
+    for seen, path in enumerate(pictures_in(folders)):
+        if seen < count:
+            sample.append(path)
+        elif (slot := chance.randint(0, seen)) < count:
+            sample[slot] = path
+    return sample
+
+
+def _may_be_picture(path: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return is_picture(path, file)
+    except OSError:
+        return True  # Reading it will report the cause.
 
 
 def _sort_key(entry: os.DirEntry[bytes]) -> bytes:

@@ -9,17 +9,18 @@ import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
 from cbir.files import PathLike, printable
+from cbir.folders import sample_pictures
 from cbir.images import decode
 from cbir.learning.pair_hash import Component, PairHash, Triplets, fit_pair_hash
 from cbir.matching.hsi import COMPONENTS
 from cbir.matching.training_pairs import triplets
 from cbir.threads import map_in_threads
-from cbir.vocabulary_training import _sample_pictures
 
 log = logging.getLogger(__name__)
 
 # They take 250 MB. A quarter as many already give nearly as good a hash.
 SAMPLED_PAIRS = 80_000
+SAMPLED_PICTURES = 2_000
 # About ten for each column. With fewer, the covariances are mostly chance.
 FEWEST_PAIRS = 2_500
 # Large enough for a thousand keypoints, small enough to warp many times.
@@ -67,7 +68,7 @@ def learn_hash(
 def _samples(
     folders: Sequence[PathLike], on_progress: Callable[[int, int], None]
 ) -> list[Triplets]:
-    paths = _sample_pictures(folders)
+    paths = sample_pictures(folders, SAMPLED_PICTURES)
 
     def sample(number: int) -> Triplets | None:
         try:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import random
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from cbir.extraction import WORKING_SIDE_PX
 from cbir.features.dense_sift import dense_sift, mirrored
 from cbir.features.vocabulary import PAIRS, Vocabulary
 from cbir.files import PathLike, printable
-from cbir.folders import Walker, is_picture
+from cbir.folders import sample_pictures
 from cbir.images import decode
 from cbir.threads import map_in_threads
 
@@ -39,7 +38,7 @@ def learn_vocabulary(
     folders: Sequence[PathLike], on_progress: Callable[[int, int], None] = lambda done, total: None
 ) -> LearnedVocabulary:
     """Cluster patches from a sample of the pictures. An unreadable one is reported and left out."""
-    paths = _sample_pictures(folders)
+    paths = sample_pictures(folders, SAMPLED_PICTURES)
 
     def patches(number: int) -> np.ndarray | None:
         try:
@@ -59,31 +58,6 @@ def learn_vocabulary(
         raise CbirError("There are no readable pictures to learn from; check the paths.")
     descriptors = np.concatenate(samples)
     return LearnedVocabulary(_cluster(descriptors), len(samples), len(descriptors))
-
-
-def _sample_pictures(folders: Sequence[PathLike]) -> list[bytes]:
-    """Up to `SAMPLED_PICTURES` paths, each as likely as any other (reservoir sampling)."""
-    for folder in folders:
-        if not os.path.isdir(folder):
-            raise CbirError(f"{printable(folder)} is not a folder; check the path.")
-    roots = list(dict.fromkeys(os.fsencode(os.path.realpath(folder)) for folder in folders))
-    walker, chance = Walker(roots), random.Random(0)
-    paths = (file.path for root in roots for file in walker.files(root))
-    sample: list[bytes] = []
-    for seen, path in enumerate(filter(_may_be_picture, paths)):
-        if seen < SAMPLED_PICTURES:
-            sample.append(path)
-        elif (slot := chance.randint(0, seen)) < SAMPLED_PICTURES:
-            sample[slot] = path
-    return sample
-
-
-def _may_be_picture(path: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return is_picture(path, file)
-    except OSError:
-        return True  # Reading it will report the cause.
 
 
 def _facing_right(descriptors: np.ndarray) -> np.ndarray:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbir.errors import CbirError, UnreadablePictureError
+from cbir.errors import CbirError
 from cbir.evaluation.homography_file import read_homography
 from cbir.evaluation.overlap import Overlaps, find_overlaps
 from cbir.evaluation.warp import Warp
-from cbir.files import PathLike, printable
-from cbir.images import Picture, decode
+from cbir.files import PathLike
+from cbir.images import Picture, decode, open_picture
 from cbir.matching import local
 from cbir.matching.matcher import match_descriptors
 
@@ -146,10 +146,8 @@ def _pair(
 def _picture(source: PathLike | Picture) -> Picture:
     if isinstance(source, Picture):
         return source
-    try:
-        return decode(source, WORKING_SIDE_PX)
-    except UnreadablePictureError as error:
-        raise UnreadablePictureError(f"Cannot read {printable(source)}: {error}.") from error
+    with open_picture(source) as file:
+        return decode(file, WORKING_SIDE_PX)
 
 
 def _to_original(picture: Picture) -> np.ndarray:

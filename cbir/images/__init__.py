@@ -2,6 +2,7 @@
 
 from cbir.images.decoder import decode
 from cbir.images.formats import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
+from cbir.images.opening import open_picture
 from cbir.images.picture import Picture
 from cbir.images.thumbnails import contact_sheet, thumbnail
 
@@ -12,5 +13,6 @@ __all__ = [
     "contact_sheet",
     "decode",
     "looks_like_picture",
+    "open_picture",
     "thumbnail",
 ]

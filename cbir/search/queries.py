@@ -1,20 +1,18 @@
 """Turn what a user asks with into pixels, and into an embedding."""
 
-import io
 import math
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.extraction import WORKING_SIDE_PX, Extractor, open_picture
+from cbir.extraction import WORKING_SIDE_PX, Extractor
 from cbir.features.recipe import Vectors
 from cbir.features.registry import families
-from cbir.images import Picture, decode
+from cbir.images import Picture, decode, open_picture
 from cbir.search.hits import Hit
 from cbir.search.options import Region
 from cbir.search.parts import QUERY_KEYPOINTS, THUMBNAIL_KEYPOINTS
@@ -60,7 +58,8 @@ def read_example(
             found = f"{query.shape} {query.dtype}"
             raise CbirError(f"An array must be (height, width, 3) uint8, not {found}.")
         return Example(_cut(Picture(query), region))
-    with _opened(query) as file:
+    source = query if isinstance(query, str | os.PathLike | bytes) else query.read()
+    with open_picture(source) as file:
         picture = decode(file, QUERY_SIDE_PX)
         if region is None:
             known = extractor.look_up(file)
@@ -91,18 +90,6 @@ def _read_stored(
         return read_example(store, extractor, os.fsdecode(places[0].path), region)
     except UnreadablePictureError:
         return Example(_cut(picture, region))
-
-
-@contextmanager
-def _opened(query: str | os.PathLike[str] | bytes | BinaryIO) -> Iterator[BinaryIO]:
-    if isinstance(query, str | os.PathLike):
-        with open_picture(query) as file:
-            yield file
-        return
-    try:
-        yield io.BytesIO(query if isinstance(query, bytes) else query.read())
-    except UnreadablePictureError as error:
-        raise UnreadablePictureError(f"Cannot read the query: {error}.") from error
 
 
 def _cut(picture: Picture, region: Region | None) -> Picture:
