@@ -16,7 +16,7 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.examples import Progress
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
-from cbir.folders import Walker, is_picture
+from cbir.folders import pictures_in
 from cbir.store.labels import Label
 from cbir.store.locations import Locations
 from cbir.threads import map_in_threads
@@ -154,17 +154,7 @@ def _files(name: PathLike, collection: Collection) -> list[str]:
     """The pictures below a folder, or else the name itself."""
     if not os.path.isdir(name):
         return [os.fspath(name)]
-    root = os.fsencode(os.path.realpath(name))
-    walker = Walker([root], collection.store().owns) if collection.exists() else Walker([root])
-    paths = [file.path for file in walker.files(root) if _may_be_picture(file.path)]
+    root, paths = os.fsencode(os.path.realpath(name)), list(pictures_in([name], collection.owns))
     if not paths:
         log.warning("%s has no pictures; check the path.", printable(name))
     return [os.path.join(name, os.fsdecode(os.path.relpath(path, root))) for path in paths]
-
-
-def _may_be_picture(path: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return is_picture(path, file)
-    except OSError:
-        return True  # Reading it will give the reason.

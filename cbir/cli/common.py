@@ -37,7 +37,7 @@ model_option = click.option(
     metavar="DIR",
     expose_value=False,
     callback=_use_model_folder,
-    help="Take the network's model.safetensors from here, and download nothing.",
+    help="Take the networks' published files from here, and download nothing.",
 )
 
 
