@@ -71,7 +71,7 @@ def by_kind(shares: dict[str, float]) -> dict[str, float]:
 
 def sentence(message: str) -> Markup:
     """A message of the library's, with what it quotes in backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(message))))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(message)))))
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """Answer what went wrong, or is not ready: as JSON under /api, and otherwise as a page."""
 
 from flask import Flask, Response, jsonify, make_response, render_template, request
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException
 
 from cbir.errors import CbirError, UnknownPictureError
 from cbir.files import explain
@@ -10,20 +10,24 @@ from . import limits
 from .jobs import UnfinishedError
 
 MESSAGES = {
-    RequestEntityTooLarge.code: limits.TOO_LARGE,
+    413: limits.TOO_LARGE,
     500: "Something went wrong; the server's log has the details.",
 }
 
 
 def register(app: Flask) -> None:
     app.register_error_handler(HTTPException, _http_error)
-    app.register_error_handler(CbirError, lambda error: _answer(str(error), status_of(error)))
+    app.register_error_handler(CbirError, lambda error: _answer(*explained(error)))
     app.register_error_handler(OSError, lambda error: _answer(explain(error), 500))
     app.register_error_handler(UnfinishedError, _unfinished)
 
 
-def status_of(error: CbirError) -> int:
-    return 404 if isinstance(error, UnknownPictureError) else 400
+def explained(error: CbirError | HTTPException) -> tuple[str, int]:
+    """The message and the status."""
+    if isinstance(error, CbirError):
+        return str(error), 404 if isinstance(error, UnknownPictureError) else 400
+    code = error.code or 500
+    return MESSAGES.get(code) or error.description or error.name, code
 
 
 def wants_json() -> bool:
@@ -31,8 +35,7 @@ def wants_json() -> bool:
 
 
 def _http_error(error: HTTPException) -> Response:
-    code = error.code or 500
-    response = _answer(MESSAGES.get(code) or error.description or error.name, code)
+    response = _answer(*explained(error))
     response.headers.extend(item for item in error.get_headers() if item[0] != "Content-Type")
     return response
 

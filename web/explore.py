@@ -4,11 +4,12 @@ from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest
 
 from cbir.errors import CbirError
 
 from . import asking, display, fields, limits, served
-from .errors import status_of
+from .errors import explained
 
 blueprint = Blueprint("explore", __name__)
 
@@ -38,8 +39,9 @@ def search() -> ResponseReturnValue:
     }
     try:
         return render_template("explore.html", **page, **_tiles())
-    except CbirError as error:  # The controls stay, so that the question can be mended.
-        return render_template("explore.html", **page, error=str(error)), status_of(error)
+    except (CbirError, BadRequest) as error:  # The controls stay, so the question can be mended.
+        message, code = explained(error)
+        return render_template("explore.html", **page, error=message), code
 
 
 @blueprint.post("/search")

@@ -70,7 +70,8 @@ async function load(url, { push = false, quiet = false } = {}) {
 }
 
 function show(next, quiet) {
-  if (!find("#text", next) || !find("main", next)) return location.reload();
+  if (!find("#text", next)) return location.reload(); // The page that asks for the token.
+  if (quiet && find("main", next).innerHTML === find("main").innerHTML) return poll();
   const focused = document.activeElement.id;
   const opened = findAll("details[id]").map(({ id, open }) => ({ id, open }));
   const panelScroll = find(".panel")?.scrollTop;
@@ -98,8 +99,9 @@ addEventListener("pageshow", () => setBusy(false));
 on("click", "a[href]:not([download], [href^='#'], [data-view], [rel=next])", () => setBusy(true));
 
 let pollTimer;
-onContent(() => {
+function poll() {
   clearTimeout(pollTimer);
   const seconds = find("[data-poll]")?.dataset.poll;
   if (seconds) pollTimer = setTimeout(() => load(location.href, { quiet: true }), 1000 * seconds);
-});
+}
+onContent(poll);

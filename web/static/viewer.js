@@ -12,11 +12,12 @@ export async function view(tile) {
     const reasons = find("template", tile);
     if (reasons) {
       find(".why", content).append(reasons.content.cloneNode(true));
+      find("details", content).open = find("details", viewer)?.open;
       find("polygon", content).setAttribute("points", reasons.dataset.outline);
     }
-    const query = find("#ask [name=upload], #ask [name=id]");
-    if (query) find("[data-match]", content).search += `&a=${encodeURIComponent(query.value)}`;
     find("#viewed").replaceChildren(content);
+    const query = find("#ask [name=upload], #ask [name=id]");
+    if (query) find("[data-match]", viewer).search += `&a=${encodeURIComponent(query.value)}`;
     if (!viewer.open) viewer.showModal();
   } catch (error) {
     complain(error);

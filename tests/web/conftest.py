@@ -1,0 +1,115 @@
+"""Applications, servers and a browser."""
+
+import io
+import os
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cbir
+from cbir.indexer import index
+from cbir.web import create_app
+from cbir.web.server import listen
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.fixture(autouse=True)
+def no_token(monkeypatch):
+    monkeypatch.delenv("CBIR_TOKEN", raising=False)
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory, make_picture):
+    """`one` and `two` with 36 pictures each, a copy, a broken file and a detailed TIFF."""
+    top = tmp_path_factory.mktemp("archive")
+    for seed in range(72):
+        make_picture(top / ("one", "two")[seed % 2] / f"{seed}.png", seed, 64 + 16 * (seed % 2))
+    shutil.copy(top / "one/0.png", top / "one/twin.png")
+    (top / "broken.jpg").write_text("not a picture")
+    cells = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
+    Image.fromarray(cells).resize((640, 480), Image.Resampling.BICUBIC).save(top / "scene.tif")
+    return top
+
+
+@pytest.fixture(scope="session")
+def crop(archive, tmp_path_factory):
+    path = tmp_path_factory.mktemp("queries") / "crop.png"
+    Image.open(archive / "scene.tif").crop((160, 120, 560, 420)).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def archived(archive, tmp_path_factory):
+    """A collection of `archive`, labelled by its folders. Tests leave it as it is."""
+    with cbir.Collection(tmp_path_factory.mktemp("archived")) as collection:
+        index(collection, archive, profile="classic")
+        collection.learn_weights(from_folders=True)
+        yield collection
+
+
+@pytest.fixture(scope="session")
+def ids(archived):
+    """By file name."""
+    return {os.path.basename(entry.path): entry.id for entry in archived.browse(100)}
+
+
+@pytest.fixture
+def make_app(tmp_path):
+    return lambda *args, **options: create_app(*args, upload_folder=tmp_path / "up", **options)
+
+
+@pytest.fixture
+def client(make_app, archived):
+    return make_app(archived).test_client()
+
+
+@pytest.fixture(scope="session")
+def form():
+    def form(content, name="query.png", **fields):
+        return {"image": (io.BytesIO(content), name), **fields}
+
+    return form
+
+
+@pytest.fixture
+def serve():
+    """`serve(app)` runs it on waitress, and returns its URL."""
+    running = []
+
+    def serve(app):
+        server, stop = listen(app, "127.0.0.1", 0), threading.Event()
+
+        def run():
+            while not stop.is_set():
+                server.asyncore.loop(0.02, map=server._map, count=1)
+            server.task_dispatcher.shutdown()
+            server.asyncore.close_all(server._map)
+
+        running.append((stop, threading.Thread(target=run)))
+        running[-1][1].start()
+        return f"http://127.0.0.1:{server.effective_port}"
+
+    yield serve
+    for stop, thread in running:
+        stop.set()
+        thread.join()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps an event loop running, which other tests would meet."""
+    path = os.environ.get("CBIR_BROWSER") or next(filter(None, map(shutil.which, BROWSERS)), None)
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CBIR_REQUIRE_BROWSER") else pytest.skip
+        give_up("The pages were not tested in a browser: install Chromium, or set $CBIR_BROWSER.")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield browser
+        browser.close()
