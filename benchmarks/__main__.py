@@ -21,6 +21,9 @@ SUITES = (
     "feedback",
     "words",
     "web",
+    "cluster",
+    "accidents",
+    "scale",
 )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from benchmarks.harness import Bench
 from cbir.threads import map_in_threads
 
-SMALL_SETS = ("corel1k", "ukbench", "ucmerced", "scene-tree", "people-building-landscape")
+# Without corel1k and ukbench, whose pictures serve as queries and as the sources of crops.
+SMALL_SETS = ("ucmerced", "scene15", "scene-tree", "people-building-landscape")
 
 
 def twelve_megapixel(bench: Bench, count: int) -> Path:

@@ -12,9 +12,11 @@ from cbir.evaluation.homography_file import read_homography
 from cbir.evaluation.overlap import Overlaps, find_overlaps
 from cbir.evaluation.warp import Warp
 from cbir.files import PathLike
-from cbir.images import Picture, decode, open_picture
+from cbir.images import Picture
 from cbir.matching import local
+from cbir.matching.geometry import resizing
 from cbir.matching.matcher import match_descriptors
+from cbir.matching.two_views import read_source
 
 DEFAULT_KEYPOINTS = 3000
 #: Every descriptor is compared with every other, so the work grows with the square of this.
@@ -130,7 +132,7 @@ def _pair(
 ) -> tuple[Picture, Picture, np.ndarray]:
     """Both pictures, and the homography between them at the size they were read at."""
     if b is None and homography is None:
-        first, warp = _picture(a), warp or Warp()
+        first, warp = read_source(a, WORKING_SIDE_PX), warp or Warp()
         return first, warp.apply(first), warp.homography(first.width, first.height)
     if b is None or homography is None or warp is not None:
         raise CbirError("Give either a second picture and its homography, or a warp.")
@@ -139,17 +141,9 @@ def _pair(
     matrix = np.asarray(homography, float)
     if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 3:
         raise CbirError("The homography must be a 3 x 3 matrix with an inverse; check its numbers.")
-    first, second = _picture(a), _picture(b)
+    first, second = read_source(a, WORKING_SIDE_PX), read_source(b, WORKING_SIDE_PX)
     return first, second, np.linalg.inv(_to_original(second)) @ matrix @ _to_original(first)
 
 
-def _picture(source: PathLike | Picture) -> Picture:
-    if isinstance(source, Picture):
-        return source
-    with open_picture(source) as file:
-        return decode(file, WORKING_SIDE_PX)
-
-
 def _to_original(picture: Picture) -> np.ndarray:
-    x, y = np.divide(picture.original_size, (picture.width, picture.height))
-    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+    return resizing((picture.width, picture.height), picture.original_size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from cbir.features.compiled import kernel
+from cbir.compiled import kernel
 from cbir.matching import geometry
 from cbir.matching.geometry import Model
 from cbir.matching.matcher import match_descriptors

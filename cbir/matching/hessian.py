@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir.features.compiled import kernel
+from cbir.compiled import kernel
 from cbir.images.picture import Picture
 from cbir.matching.local import Keypoints
 from cbir.matching.orientation import orientations

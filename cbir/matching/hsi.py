@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from cbir.features.compiled import kernel
+from cbir.compiled import kernel
 from cbir.images.picture import Picture
 from cbir.matching.local import Keypoints
 from cbir.matching.scale_space import colour_pyramid, grid, intensity_pyramid

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir.features.compiled import kernel
+from cbir.compiled import kernel
 from cbir.matching.local import Descriptors
 
 # How many of the nearest codes the minimised-loss distance ranks again. Each costs a pass.

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from cbir.errors import CbirError, UnreadablePictureError
-from cbir.files import PathLike, printable
-from cbir.images import Picture, decode
+from cbir.errors import CbirError
+from cbir.files import PathLike
+from cbir.images import Picture, decode, open_picture
 from cbir.matching import geometry, local
 from cbir.matching.correspondences import BEYOND_DOUBT, Correspondences, consensus, correspond
 from cbir.matching.geometry import Model
@@ -121,13 +120,8 @@ def read_source(source: Source, long_side_px: int) -> Picture:
             found = f"{source.shape} {source.dtype}"
             raise CbirError(f"An array must be uint8, grey or (height, width, 3), not {found}.")
         return Picture(rgb)
-    name = "the picture" if isinstance(source, bytes) else printable(source)
-    try:
-        with BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-            return decode(file if file.seekable() else file.read(), long_side_px)
-    except (OSError, UnreadablePictureError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise UnreadablePictureError(f"Cannot read {name}: {reason}.") from error
+    with open_picture(source) as file:
+        return decode(file, long_side_px)
 
 
 def _search(model: Model, method: Method, a: Picture, b: Picture) -> tuple[Fit | None, str]:

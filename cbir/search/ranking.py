@@ -3,17 +3,19 @@
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
-import faiss
 import numpy as np
 
 from cbir.arrays import as_float32
 from cbir.search.neighbours import POOL_SIZE, neighbour_bonus
+from cbir.search.shortlist import shortlist
 from cbir.store.store import Snapshot
 
 SHORTLIST_SIZE = 1000
 # A filter that passes up to this many shortlists of pictures is quicker to search exactly.
 FEW = 4
 ROWS_PER_STEP = 4096
+# Beyond this many pictures, the embeddings that a search touched are not left mapped.
+RESIDENT_PICTURES = 150_000
 
 #: Given content ids, says which of them may be hits.
 Admit = Callable[[list[int]], Container[int]]
@@ -73,6 +75,9 @@ def rank(
         column_weights
     )
     bonuses[:POOL_SIZE] = neighbour_bonus(pool @ pool.T)
+    if snapshot.last_id > RESIDENT_PICTURES:
+        for segment in snapshot.segments:
+            segment.release_embeddings()
     return Ranking(ids, similarities, bonuses, np.zeros(len(ids))).in_order()
 
 
@@ -111,7 +116,7 @@ def nearest(
             ids = np.arange(1, snapshot.last_id + 1) if among is None else among
             ids = ids[ids <= snapshot.last_id]
         else:
-            ids = shortlist(snapshot, probe, size)
+            ids = shortlist(snapshot, probe.embedding, probe.weights, size)
             ids = ids if among is None else np.intersect1d(ids, among, assume_unique=True)
         steps = np.split(ids, range(ROWS_PER_STEP, len(ids), ROWS_PER_STEP))
         similarities = np.concatenate([embeddings_of(snapshot, step) @ weighted for step in steps])
@@ -126,23 +131,6 @@ def nearest(
         if len(kept) >= count or is_whole:
             return ids[kept[:count]], similarities[kept[:count]]
         size *= 4
-
-
-def shortlist(snapshot: Snapshot, probe: Probe, size: int) -> np.ndarray:
-    """The ids of the `size` codes nearest to the query's, in ascending order."""
-    generation, weights = snapshot.generation, probe.weights
-    code = generation.codes(generation.blocks(probe.embedding[None]), weights)
-    distances, ids = [], []
-    for segment in snapshot.segments:
-        wanted = min(size, len(segment.ids))
-        if np.array_equal(weights, generation.weights):
-            found, rows = segment.index.search(code, wanted)
-        else:
-            found, rows = faiss.knn_hamming(code, generation.codes(segment.blocks, weights), wanted)
-        distances.append(found[0])
-        ids.append(rows[0] + segment.ids.start)
-    best = np.argpartition(np.concatenate(distances), size - 1)[:size]
-    return np.sort(np.concatenate(ids)[best])
 
 
 def embeddings_of(snapshot: Snapshot, ids: np.ndarray) -> np.ndarray:

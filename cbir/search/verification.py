@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from cbir.images.picture import Picture
+from cbir.matching import geometry
 
 FEWEST_INLIERS = 4
 TOLERANCE_UNITS = 2.5
@@ -39,7 +40,8 @@ def corners(width: float, height: float) -> np.ndarray:
 
 
 def project(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return cv2.perspectiveTransform(points[None], matrix)[0]
+    """In float32, as OpenCV's contour functions need."""
+    return geometry.project(matrix, points).astype(np.float32)
 
 
 def fit_transform(

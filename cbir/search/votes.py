@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir.features.compiled import kernel
+from cbir.compiled import kernel
 from cbir.matching.local import Descriptors, Keypoints
 from cbir.matching.stored_codes import keypoints_of
 from cbir.store.part_index import nearest_codes

@@ -1,7 +1,9 @@
 """A segment: the codes and embeddings of one range of content ids, in one immutable buffer."""
 
+import mmap
 import zlib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import faiss
@@ -18,9 +20,11 @@ HEADER_BYTES = 64
 class Segment:
     """Views of the buffer: a flat FAISS index, blocks, embeddings, the index of parts, a CRC-32."""
 
-    def __init__(self, ids: range, generation: Generation, buffer: np.ndarray) -> None:
+    def __init__(self, ids: range, generation: Generation, content: np.ndarray | mmap.mmap) -> None:
         self.ids = ids
-        self.buffer = buffer
+        self.buffer = buffer = np.frombuffer(content, np.uint8)
+        self._content = content
+        self._embeddings_at = _offsets(ids, generation)[1] // mmap.PAGESIZE * mmap.PAGESIZE
         codes, self.blocks, self.embeddings, parts = _sections(ids, generation, buffer)
         self.index = _open_index(codes)
         self._parts_bytes = parts[:-CHECKSUM_BYTES]
@@ -31,6 +35,11 @@ class Segment:
         if self._parts is None:
             self._parts = _open_index(self._parts_bytes)
         return self._parts
+
+    def release_embeddings(self) -> None:
+        """Unmap their pages, which stay in the system's cache. A row read maps 64 KB."""
+        if isinstance(self._content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self._content.madvise(mmap.MADV_DONTNEED, self._embeddings_at, self.embeddings.nbytes)
 
     @classmethod
     def build(
@@ -60,7 +69,13 @@ class Segment:
         return cls(ids, generation, buffer)
 
 
-def is_intact(buffer: np.ndarray) -> bool:
+def map_file(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def is_intact(content: mmap.mmap) -> bool:
+    buffer = np.frombuffer(content, np.uint8)
     return len(buffer) > HEADER_BYTES and _checksum(buffer) == buffer[-CHECKSUM_BYTES:].tobytes()
 
 

@@ -15,7 +15,7 @@ from cbir.files import replacing
 from cbir.matching.stored_codes import as_rows
 from cbir.store.catalogue import IDS_PER_QUERY, Catalogue
 from cbir.store.generation import Generation
-from cbir.store.segment import Segment, is_intact
+from cbir.store.segment import Segment, is_intact, map_file
 
 # Eight segments of one size give way to one of the next. What is left over is the tail.
 SEGMENT_ROWS = (16384, 2048, 256)
@@ -91,7 +91,7 @@ class SegmentFolder:
         path = self._path(ids, generation)
         try:
             status = path.stat()
-            buffer = np.asarray(np.memmap(path, np.uint8, "r"))
+            buffer = map_file(path)
         except (OSError, ValueError):  # An empty file cannot be mapped.
             return None
         if status.st_mtime != CHECKED_AT_S:

@@ -1,0 +1,56 @@
+"""The codes nearest to a query's, by Hamming distance."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import faiss
+import numpy as np
+
+from cbir.store.generation import CODE_BYTES
+from cbir.store.segment import Segment
+from cbir.store.store import Snapshot
+from cbir.threads import core_count
+
+#: A thread is worth starting for about this many codes.
+CODES_PER_THREAD = 400_000
+
+
+def shortlist(
+    snapshot: Snapshot, embedding: np.ndarray, weights: np.ndarray, size: int
+) -> np.ndarray:
+    """The ids of the `size` nearest, in ascending order."""
+    generation = snapshot.generation
+    code = generation.codes(generation.blocks(embedding[None]), weights)
+    is_stored = np.array_equal(weights, generation.weights)
+
+    def index_of(segment: Segment) -> faiss.IndexBinary:
+        if is_stored:
+            return segment.index
+        index = faiss.IndexBinaryFlat(8 * CODE_BYTES)
+        index.add(generation.codes(segment.blocks, weights))
+        return index
+
+    def scan(segments: Sequence[Segment]) -> np.ndarray:
+        """Keys of distance and id. Nothing beyond the last one kept so far need be looked at."""
+        faiss.omp_set_num_threads(1)  # For this thread.
+        keys, waiting, radius = [], 0, 8 * CODE_BYTES + 1
+        for segment in segments:
+            _, distances, rows = index_of(segment).range_search(code, radius)
+            keys.append(distances.astype(np.int64) << 32 | rows + segment.ids.start)
+            if (waiting := waiting + len(rows)) >= size:
+                keys, waiting = [_smallest(keys, size)], 0
+                radius = int(keys[0].max() >> 32)
+        return _smallest(keys, size)
+
+    threads = min(core_count(), snapshot.last_id // CODES_PER_THREAD, len(snapshot.segments))
+    if threads < 2:
+        found = [scan(snapshot.segments)]
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            found = list(pool.map(scan, (snapshot.segments[n::threads] for n in range(threads))))
+    return np.sort(_smallest(found, size) & 0xFFFFFFFF)
+
+
+def _smallest(arrays: list[np.ndarray], count: int) -> np.ndarray:
+    keys = np.concatenate(arrays)
+    return keys if len(keys) <= count else np.partition(keys, count)[:count]
