@@ -42,10 +42,10 @@ def measure(folder: Path, queries: list[Path], more: Path, seconds: float) -> It
     """`more` has pictures to index while the crowd searches."""
     with serving(folder) as address:
         pid = int(run_process("pgrep", "-P", os.getpid(), "-f", " serve ").output)
-        ids = [entry["id"] for entry in json.loads(_get(address, "/api/pictures?k=50"))["pictures"]]
+        ids = [entry["id"] for entry in json.loads(_ask(address, "/api/pictures?k=50"))["pictures"]]
         uploaded = median_ms(lambda path: _post(address, path), queries)
         yield Row("`POST /api/search`", uploaded, "100 ms")
-        stored = median_ms(lambda id_: _get(address, f"/api/search?id={id_}"), ids)
+        stored = median_ms(lambda id_: _ask(address, "/api/search", f"id={id_}".encode()), ids)
         yield Row("The same, by stored id", stored, "30 ms")
         for what, paths in (
             ("browsing", ["/"] * 5),
@@ -58,10 +58,10 @@ def measure(folder: Path, queries: list[Path], more: Path, seconds: float) -> It
             id_ = ids[turn % len(ids)]
             _post(address, queries[turn % len(queries)])
             for path in ("/", f"/search?id={id_}", f"/api/pictures/{id_}/thumbnail"):
-                _get(address, path)
+                _ask(address, path)
 
         def count() -> int:
-            return json.loads(_get(address, "/api/status"))["pictures"]
+            return json.loads(_ask(address, "/api/status"))["pictures"]
 
         before = count()
         command = [str(CBIR), "index", str(more), "-c", str(folder)]
@@ -74,8 +74,8 @@ def measure(folder: Path, queries: list[Path], more: Path, seconds: float) -> It
         yield Row("Pictures indexed meanwhile", f"{count() - before} ({state})")
 
 
-def _get(address: str, path: str) -> bytes:
-    with urlopen(f"http://{address}{path}") as reply:
+def _ask(address: str, path: str, form: bytes | None = None) -> bytes:
+    with urlopen(f"http://{address}{path}", form) as reply:
         return reply.read()
 
 

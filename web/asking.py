@@ -11,7 +11,6 @@ from cbir.search.hits import Hit
 from . import fields, limits, served
 from .uploads import KEY
 
-WEIGHT = "weight."
 TEXT_FILTERS = ("folder", "after", "before", "label", "keyword")
 FILTERS = (*TEXT_FILTERS, "min_side", "max_side", "near")
 
@@ -48,9 +47,7 @@ def filters() -> dict[str, Any]:
 
 
 def weights() -> dict[str, float]:
-    names = (name for name in request.values if name.startswith(WEIGHT))
-    factors = {name.removeprefix(WEIGHT): fields.number(name) for name in names}
-    return {name: factor for name, factor in factors.items() if factor is not None}
+    return fields.named_numbers("weight.")
 
 
 def region() -> tuple[float, ...] | None:

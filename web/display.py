@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from cbir.features.registry import families
 from cbir.files import printable
 
-from . import limits, served
+from . import limits, reasons, served
 from .asking import Reference
 from .images import picture_url, thumbnail_url
 
@@ -81,6 +81,7 @@ def counted(count: int, noun: str) -> str:
 def register(app: Flask) -> None:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals["limits"] = limits
+    app.add_template_filter(reasons.write, "reasons")
     for function in (amended, without, picture_url, thumbnail_url):
         app.add_template_global(function)
     for filter_ in (printable, os.path.dirname, file_name, kind_of, by_kind, sentence, counted):

@@ -69,3 +69,9 @@ def numbers(name: str, form: str) -> tuple[float, ...] | None:
 def number(name: str) -> float | None:
     found = numbers(name, "a number")
     return found[0] if found else None
+
+
+def named_numbers(prefix: str) -> dict[str, float]:
+    """The fields whose names start with `prefix`, by the rest of their names."""
+    found = {name: number(name) for name in request.values if name.startswith(prefix)}
+    return {name.removeprefix(prefix): value for name, value in found.items() if value is not None}

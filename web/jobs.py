@@ -1,11 +1,15 @@
 """Work that outlasts a request: it runs on a thread, and its result is kept."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 #: Most jobs on a small collection end within this, and need no loading state.
 PATIENCE_SECONDS = 0.4
+#: Whoever is waiting for a job asks again within this.
+HELD_SECONDS = 5
 
 Work = Callable[[Callable[[int, int], None]], Any]
 
@@ -23,7 +27,8 @@ class _Job:
         self.progress = 0, 0
         self.result: Any = None
         self.error: Exception | None = None
-        self.delivered = False
+        #: Until then it is not replaced, even if it is out of date.
+        self.held_until = math.inf
         self.finished = threading.Event()
         threading.Thread(target=self._run, args=[work], daemon=True).start()
 
@@ -32,6 +37,7 @@ class _Job:
             self.result = work(lambda *progress: setattr(self, "progress", progress))
         except Exception as error:
             self.error = error
+        self.held_until = time.monotonic() + HELD_SECONDS
         self.finished.set()
 
 
@@ -43,16 +49,16 @@ class Jobs:
     def result(self, name: str, version: object, work: Work, *, any_version: bool = False) -> Any:
         """What `work` returns, worked out again when `version` changes or the last try failed.
 
-        Each result is delivered at least once, or none would be while an indexer runs.
+        Whoever waits gets the result even if it is out of date, or none would while indexing.
         """
         with self._lock:
             job = self._latest.get(name)
             outdated = job and (job.error or (job.version != version and not any_version))
-            if job is None or (job.delivered and outdated):
+            if job is None or (outdated and time.monotonic() > job.held_until):
                 job = self._latest[name] = _Job(version, work)
         if not job.finished.wait(PATIENCE_SECONDS):
             raise UnfinishedError(*job.progress)
-        job.delivered = True
+        job.held_until = -math.inf
         if job.error:
             raise job.error
         return job.result

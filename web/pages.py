@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Blueprint, render_template
 
-from . import asking, display, fields, reports, served
+from . import asking, display, fields, reasons, reports, served
 
 blueprint = Blueprint("pages", __name__)
 
@@ -17,7 +17,8 @@ LISTED = 200
 @blueprint.get("/pictures/<int:picture_id>")
 def picture(picture_id: int) -> str:
     template = "fragments/picture.html" if fields.flag("fragment") else "picture.html"
-    return render_template(template, details=served.collection().details(picture_id))
+    details = served.collection().details(picture_id)
+    return render_template(template, details=details, why=reasons.read())
 
 
 @blueprint.get("/categories")

@@ -1,4 +1,4 @@
-// Show a tile's details over the grid, with the reasons that the tile brought along.
+// Show a tile's details over the grid.
 import { complain, fetchFragment, find, findAll, on } from "./page.js";
 
 const viewer = find("#viewer");
@@ -9,15 +9,8 @@ export async function view(tile) {
   try {
     const content = await fetchFragment(find("[data-view]", tile).href);
     if (current !== tile) return;
-    const reasons = find("template", tile);
-    if (reasons) {
-      find(".why", content).append(reasons.content.cloneNode(true));
-      find("details", content).open = find("details", viewer)?.open;
-      find("polygon", content).setAttribute("points", reasons.dataset.outline);
-    }
+    find("details", content)?.toggleAttribute("open", Boolean(find("details[open]", viewer)));
     find("#viewed").replaceChildren(content);
-    const query = find("#ask [name=upload], #ask [name=id]");
-    if (query) find("[data-match]", viewer).search += `&a=${encodeURIComponent(query.value)}`;
     if (!viewer.open) viewer.showModal();
   } catch (error) {
     complain(error);
