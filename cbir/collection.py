@@ -1,11 +1,10 @@
-"""The public object: a folder of indexed pictures that can be searched."""
+"""The public object: indexed pictures that can be searched."""
 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from cbir.search.hits import Hit
 from cbir.search.options import Options
 from cbir.search.queries import Query
 from cbir.search.searcher import run_search
-from cbir.store.database import CATALOGUE_FILE
+from cbir.store.addresses import database_at
 from cbir.store.details import keyword_counts
 from cbir.store.labels import Label
 from cbir.store.locations import Failure, State
@@ -51,13 +50,17 @@ class Status:
 
 
 class Collection:
-    """A collection, in `folder` or else in the default place. Threads may share it.
+    """A collection in a folder, at a `postgresql://` URL, or else in the default place.
 
-    Nothing is created until `cbir.indexer.index` adds to it.
+    Threads may share it. Nothing is created until `cbir.indexer.index` adds to it.
     """
 
     def __init__(self, folder: PathLike | None = None) -> None:
-        self.folder = Path(folder or default_collection()).expanduser().resolve()
+        self._database = database_at(folder or default_collection())
+        #: The folder, or the URL without its password.
+        self.name = self._database.name
+        #: Where its files are. For a URL, that is this machine's cache of the search index.
+        self.folder = self._database.folder
         self._store: Store | None = None
         self._opening = threading.Lock()
 
@@ -73,7 +76,7 @@ class Collection:
         self._store = None
 
     def exists(self) -> bool:
-        return (self.folder / CATALOGUE_FILE).is_file()
+        return self._store is not None or self._database.exists()
 
     def store(self, *, create: bool = False) -> Store:
         """The storage underneath, for the rest of the package."""
@@ -81,9 +84,9 @@ class Collection:
             if self._store is None:
                 if not create and not self.exists():
                     raise CbirError(
-                        f"There is no collection in {self.folder}; make one with `cbir index`."
+                        f"There is no collection in {self.name}; make one with `cbir index`."
                     )
-                self._store = Store(self.folder)
+                self._store = Store(self._database)
             return self._store
 
     def owns(self, path: bytes) -> bool:
@@ -128,7 +131,7 @@ class Collection:
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> list[list[Copy]]:
         """Groups of copies, the best first. With `against`, those with a member in each."""
-        if against and against.folder == self.folder:
+        if against and against.name == self.name:
             raise CbirError("A collection cannot be held against itself; name another, or none.")
         stores = [collection.store() for collection in (self, against) if collection]
         return find_duplicates(stores, crops=crops, on_progress=on_progress)
@@ -193,7 +196,7 @@ class Collection:
             zip(generation.parts, generation.weights.tolist(), strict=True) if generation else ()
         )
         return Status(
-            collection=str(self.folder),
+            collection=self.name,
             profile=store.profile.name,
             sources=[os.fsdecode(source) for source in locations.sources()],
             pictures=counts[State.PRESENT],

@@ -13,5 +13,9 @@ class MissingDecoderError(UnreadablePictureError):
     """The picture may be fine, but reading it takes an extra that is not installed."""
 
 
+class DamagedGenerationError(CbirError):
+    """What was fitted to the collection cannot be read, and has to be fitted again."""
+
+
 class UnknownPictureError(CbirError):
     """The collection has no picture with this id."""

@@ -3,8 +3,8 @@
 import errno
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,14 +19,13 @@ REMEDIES = {
 }
 
 
-def default_collection() -> Path:
+def default_collection() -> PathLike:
     """`$CBIR_COLLECTION`, or else a folder among the user's application data."""
-    chosen = os.environ.get("CBIR_COLLECTION")
-    return Path(chosen) if chosen else platformdirs.user_data_path("cbir") / "collection"
+    return os.environ.get("CBIR_COLLECTION") or platformdirs.user_data_path("cbir") / "collection"
 
 
 def cache_folder() -> Path:
-    """`$CBIR_CACHE`, or else the user's cache folder. It holds the networks."""
+    """`$CBIR_CACHE`, or else the user's cache folder. It holds what can be made again."""
     chosen = os.environ.get("CBIR_CACHE")
     return Path(chosen) if chosen else platformdirs.user_cache_path("cbir")
 
@@ -46,6 +45,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def total_bytes(paths: Iterable[Path]) -> int:
+    total = 0
+    for path in paths:
+        with suppress(FileNotFoundError):  # Another process may be replacing it.
+            total += path.stat().st_size
+    return total
 
 
 def printable(path: PathLike | bytes) -> str:

@@ -12,6 +12,11 @@ def as_text(content: bytes) -> str:
     return unicodedata.normalize("NFC", str(decoded or "")).replace("\0", "")
 
 
+def storable(text: str) -> str:
+    """With escapes for what a database refuses: null characters and lone surrogates."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
 def folded(text: str) -> str:
     """Equal for spellings that differ only in case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,7 +1,6 @@
 """`cbir index`"""
 
 import logging
-from pathlib import Path
 
 import click
 
@@ -26,7 +25,7 @@ from .run import index
 @json_option
 def command(
     sources: tuple[str, ...],
-    folder: Path | None,
+    folder: str | None,
     profile: str | None,
     vocabulary: str | None,
     hash_file: str | None,

@@ -3,7 +3,6 @@
 import secrets
 import socket
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlencode
 
 import click
@@ -43,7 +42,7 @@ EVERY_ADDRESS = ("0.0.0.0", "::", "")
 @model_option
 @json_option
 def command(
-    folder: Path | None,
+    folder: str | None,
     host: str,
     port: int,
     token: str | None,

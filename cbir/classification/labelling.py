@@ -118,7 +118,7 @@ def classify_collection(
             on_progress(min(start + STORED_PER_STEP - 1, last_id), last_id)
         if not chances.any():
             raise CbirError(
-                f"No picture in {printable(store.folder)} has the model's features yet; "
+                f"No picture in {printable(store.name)} has the model's features yet; "
                 "run `cbir index`."
             )
 

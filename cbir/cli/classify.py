@@ -38,7 +38,7 @@ from cbir.spreadsheets import writing_csv
 def command(
     paths: tuple[str, ...],
     names: str | None,
-    folder: Path | None,
+    folder: str | None,
     threshold: float,
     table: Path | None,
     as_json: bool,

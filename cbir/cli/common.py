@@ -14,9 +14,10 @@ collection_option = click.option(
     "-c",
     "--collection",
     "folder",
-    type=click.Path(path_type=Path),
+    type=click.Path(),
     metavar="DIR",
-    help="The collection's folder. Default: $CBIR_COLLECTION, or your data folder.",
+    help="The collection's folder, or a postgresql:// URL. "
+    "Default: $CBIR_COLLECTION, or your data folder.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 labels_option = click.option(

@@ -1,7 +1,6 @@
 """`cbir duplicates`"""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import click
 
@@ -15,12 +14,12 @@ from cbir.files import printable
 @click.option("--crops", is_flag=True, help="Add cropped, turned and mirrored copies. Slower.")
 @click.option(
     "--against",
-    type=click.Path(path_type=Path),
+    type=click.Path(),
     metavar="DIR",
     help="List only what is also in this other collection.",
 )
 @json_option
-def command(folder: Path | None, crops: bool, against: Path | None, as_json: bool) -> None:
+def command(folder: str | None, crops: bool, against: str | None, as_json: bool) -> None:
     """List groups of exact, resized and recompressed copies, the best first. It deletes nothing."""
     with (
         cbir.Collection(folder) as collection,

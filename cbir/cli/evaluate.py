@@ -30,7 +30,7 @@ def command() -> None:
 @model_option
 @json_option
 def retrieval(
-    pictures: Path | None, folder: Path | None, profile: str | None, as_json: bool
+    pictures: Path | None, folder: str | None, profile: str | None, as_json: bool
 ) -> None:
     """Search for each picture, and count those in its own folder as the right answers.
 
@@ -74,7 +74,7 @@ def retrieval(
 @model_option
 @json_option
 def classification(
-    model_file: Path, pictures: Path, folder: Path | None, plot: Path | None, as_json: bool
+    model_file: Path, pictures: Path, folder: str | None, plot: Path | None, as_json: bool
 ) -> None:
     """Classify each picture, and count the name of its folder as the right answer."""
     model = cbir.load_model(model_file)

@@ -26,7 +26,7 @@ command.add_command(vocabulary)
 @click.option("--forget", is_flag=True, help="Drop the labels given before, and learn without.")
 @json_option
 def weights(
-    folder: Path | None, folders: bool, labels: Path | None, forget: bool, as_json: bool
+    folder: str | None, folders: bool, labels: Path | None, forget: bool, as_json: bool
 ) -> None:
     """Fit the collection's search weights again. It keeps the labels for later refits."""
     if folders + forget + (labels is not None) > 1:

@@ -29,7 +29,7 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 @json_option
 def command(
     pictures: Path | None,
-    folder: Path | None,
+    folder: str | None,
     labels: Path | None,
     profile: str | None,
     output: Path | None,

@@ -78,7 +78,7 @@ def _numbers(
 @json_option
 def command(
     queries: tuple[str, ...],
-    folder: Path | None,
+    folder: str | None,
     k: int,
     each: bool,
     sheet: Path | None,

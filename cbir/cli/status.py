@@ -1,7 +1,5 @@
 """`cbir status`"""
 
-from pathlib import Path
-
 import click
 
 import cbir
@@ -12,7 +10,7 @@ from cbir.files import printable
 @click.command("status")
 @collection_option
 @json_option
-def command(folder: Path | None, as_json: bool) -> None:
+def command(folder: str | None, as_json: bool) -> None:
     """Show what a collection holds, and which files could not be read."""
     with cbir.Collection(folder) as collection:
         status = collection.status()

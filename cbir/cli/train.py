@@ -47,7 +47,7 @@ def command(
     features: str,
     profile: str | None,
     vocabulary: str | None,
-    folder: Path | None,
+    folder: str | None,
     as_json: bool,
 ) -> None:
     """Learn the classes that the subfolders of LABELLED_FOLDER name. Nested ones are a hierarchy.

@@ -45,7 +45,7 @@ def browse(catalogue: Catalogue, options: Options) -> list[Entry]:
         query = sa.select(contents.c.id).where(Locations.is_findable(contents.c.id))
         page = (
             query.order_by(contents.c.id.desc())
-            .offset(options.offset)
+            .offset(min(options.offset, LARGEST_ID))
             .limit(min(options.k, LARGEST_ID))
         )
         with catalogue.engine.connect() as connection:

@@ -81,7 +81,7 @@ def _fingerprints(items: list[_Item]) -> np.ndarray:
     table = np.zeros((len(items), FINGERPRINT.size), np.uint8)
     for store in {item.store for item in items}:
         if next(store.catalogue.paths_lacking([FINGERPRINT.part]), None):
-            raise CbirError(f"{store.folder} is out of date; run `cbir index` on it first.")
+            raise CbirError(f"{store.name} is out of date; run `cbir index` on it first.")
         rows = sorted(
             (r for r, i in enumerate(items) if i.store is store), key=lambda r: items[r].id
         )
@@ -124,7 +124,7 @@ def _crop_sources(
         return {}
     snapshots = {store: store.snapshot() for store in stores}
     if lacking := [s for s, snapshot in snapshots.items() if not snapshot.generation.local_codes]:
-        raise CbirError(f"{lacking[0].folder} has no local codes; index it with --profile default.")
+        raise CbirError(f"{lacking[0].name} has no local codes; index it with --profile default.")
     rows = {item[:2]: row for row, item in enumerate(items)}
 
     def containers(row: int) -> list[tuple[float, int]]:
@@ -168,7 +168,7 @@ def _group(members: list[tuple[_Item, bool]]) -> list[Copy]:
                 relation: Relation = "crop" if is_crop else "copy"
                 if best_hash in (None, sha256):
                     relation, best_hash = "identical" if best_hash else "best", sha256
-                path, folder = os.fsdecode(place.path), str(item.store.folder)
+                path, folder = os.fsdecode(place.path), item.store.name
                 yield Copy(path, relation, item.width, item.height, item.bytes, item.id, folder)
 
     return list(files())

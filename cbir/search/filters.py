@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from cbir.errors import CbirError
 from cbir.files import PathLike, printable
 from cbir.folders import is_within
-from cbir.store.catalogue import Catalogue
+from cbir.store.catalogue import LARGEST_ID, Catalogue
 from cbir.store.locations import FINDABLE, within
 from cbir.store.schema import contents, details, keywords, labels, locations
 from cbir.text import folded
@@ -90,9 +90,11 @@ class Filters:
         if self.before:
             yield _earlier_than(_period(self.before)[1])
         if self.min_side:
-            yield (contents.c.width >= self.min_side) | (contents.c.height >= self.min_side)
+            side = min(self.min_side, LARGEST_ID)  # PostgreSQL compares 32-bit integers.
+            yield (contents.c.width >= side) | (contents.c.height >= side)
         if self.max_side is not None:
-            yield (contents.c.width <= self.max_side) & (contents.c.height <= self.max_side)
+            side = min(self.max_side, LARGEST_ID)
+            yield (contents.c.width <= side) & (contents.c.height <= side)
         if self.keyword:
             wanted = folded(printable(self.keyword))
             yield contents.c.id.in_(sa.select(keywords.c.content_id).filter_by(folded=wanted))

@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from cbir.arrays import as_float32
-from cbir.errors import UnknownPictureError
+from cbir.errors import DamagedGenerationError, UnknownPictureError
 from cbir.features.recipe import Part, Recipe, Vectors
 from cbir.store import schema
-from cbir.store.database import open_database
+from cbir.store.database import Database
 from cbir.store.generation import Generation
 from cbir.store.labels import Labels
 from cbir.store.locations import Locations, Place, State
@@ -54,8 +54,9 @@ class StoredPicture(NamedTuple):
 class Catalogue:
     """A collection's database. Threads may share it."""
 
-    def __init__(self, path: Path) -> None:
-        self.engine = open_database(path)
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.engine = database.open()
         self.locations = Locations(self.engine)
         self.labels = Labels(self.engine)
         self._recipes: dict[int, Recipe] = {}
@@ -87,7 +88,8 @@ class Catalogue:
         return self._value(query) if 0 < content_id <= LARGEST_ID else None
 
     def sha256(self, content_id: int) -> bytes:
-        return self._value(sa.select(schema.contents.c.sha256).filter_by(id=content_id))
+        query = sa.select(schema.contents.c.sha256).filter_by(id=content_id)
+        return self._value(query) if 0 < content_id <= LARGEST_ID else b""
 
     def picture(self, content_id: int) -> StoredPicture | None:
         for row in self._rows(_BY_ID, id=content_id) if 0 < content_id <= LARGEST_ID else ():
@@ -114,8 +116,15 @@ class Catalogue:
         )
 
     def generation(self) -> Generation | None:
-        arrays = self._value(sa.select(schema.generations.c.arrays))
-        return arrays and Generation.from_bytes(arrays)
+        if not (rows := self._rows(sa.select(schema.generations))):
+            return None
+        with suppress(Exception):  # The archive's checksums fail in many different ways.
+            generation = Generation.from_bytes(rows[0].arrays)
+            if [generation.name] == [row.name for row in rows]:
+                return generation
+        raise DamagedGenerationError(
+            f"The search index of {self.database.name} is damaged; run `cbir check` to repair it."
+        )
 
     def swap_generation(self, generation: Generation) -> None:
         with self.engine.begin() as connection:

@@ -1,76 +1,89 @@
-"""Open the catalogue's database, and bring its tables up to date."""
+"""What the store asks of a database, and how its tables are brought up to date."""
 
-import sqlite3
+import re
+import threading
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
 from cbir.errors import CbirError
 from cbir.store.schema import REVISION
 
-CATALOGUE_FILE = "catalogue.sqlite"
-BUSY_TIMEOUT_S = 60
-# What to do about the SQLite errors that are not a fault of this program.
-REMEDIES = {
-    sqlite3.SQLITE_FULL: "free some space and run the command again; what was committed is kept",
-    sqlite3.SQLITE_IOERR: "check the disk and its free space; what was committed is kept",
-    sqlite3.SQLITE_READONLY: "check the folder's permissions",
-    sqlite3.SQLITE_CANTOPEN: "check the folder's permissions",
-    sqlite3.SQLITE_BUSY: "close the other program that is writing to it",
-    sqlite3.SQLITE_CORRUPT: "restore it from a backup, or index into a new collection",
-    sqlite3.SQLITE_NOTADB: "restore it from a backup, or index into a new collection",
-}
+FULL_REMEDY = "free some space and run the command again; what was committed is kept"
+DAMAGE_REMEDY = "restore it from a backup, or index into a new collection"
+FOREIGN_REMEDY = "it holds another program's tables, so name an empty database"
+
+# Alembic keeps the migration in progress in a global.
+_migrating = threading.Lock()
 
 
-def open_database(path: Path) -> sa.Engine:
-    """An engine on the SQLite file, which is created or migrated if need be."""
-    engine = sa.create_engine(
-        sa.URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": BUSY_TIMEOUT_S},
-        max_overflow=-1,
-    )
+class Database(ABC):
+    """Where a catalogue is. Nothing is touched until a method is called."""
 
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        # In WAL mode a power cut may then lose the last commits, but never harms the file.
-        connection.execute("PRAGMA synchronous = NORMAL")
+    #: For people to read. It never holds a password.
+    name: str
+    #: Holds the segments.
+    folder: Path
+    #: Whether a writer may be on another machine, where it cannot tidy `folder`.
+    is_shared: bool
 
-    @sa.event.listens_for(engine, "handle_error")
-    def explain(context: sa.engine.ExceptionContext) -> None:
-        error = context.original_exception
-        if remedy := REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-            raise CbirError(f"Cannot use {path} ({error}); {remedy}.")
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether a collection has been made here."""
 
-    try:
-        with engine.connect() as connection:
-            if (found := _revision(connection)) != REVISION:
-                _migrate(connection, found, path)
-    except BaseException:
-        engine.dispose()
-        raise
-    return engine
+    @abstractmethod
+    def writing(self, engine: sa.Engine) -> AbstractContextManager[None]:
+        """Be the one writer, after waiting for any other. The lock dies with its process."""
 
+    @abstractmethod
+    def size_bytes(self, engine: sa.Engine) -> int: ...
 
-def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    def damage(self, engine: sa.Engine) -> list[str]:
+        """What the database finds wrong with its own pages and indexes."""
+        return []
 
+    @abstractmethod
+    def _engine(self) -> sa.Engine:
+        """One that explains the errors which are not a fault of this program."""
 
-def _migrate(connection: sa.Connection, found: str | None, path: Path) -> None:
-    if found is not None and found > REVISION:
-        raise CbirError(f"{path.parent} was made by a newer release of cbir; upgrade cbir.")
-    from alembic import command
-    from alembic.config import Config
-    from filelock import FileLock
+    @abstractmethod
+    def _migration(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        """Begins a transaction that covers DDL, while any other migration waits."""
 
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "cbir.store:migrations")
-    with FileLock(path.with_name("migration.lock")):
-        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        # Python's driver opens no transaction for DDL, and half a migration would never open.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-        command.upgrade(config, REVISION)
-        connection.commit()
+    def open(self) -> sa.Engine:
+        """An engine on tables that were created or migrated if need be."""
+        engine = self._engine()
+        try:
+            with engine.connect() as connection:
+                if self._revision(connection) != REVISION:
+                    self._migrate(connection)
+        except BaseException:
+            engine.dispose()
+            raise
+        return engine
+
+    def refusal(self, cause: object, remedy: str) -> CbirError:
+        return CbirError(f"Cannot use {self.name} ({cause}); {remedy}.")
+
+    def _revision(self, connection: sa.Connection) -> str | None:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return None
+        found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if found is not None and not re.fullmatch(r"\d{4}", found):
+            raise self.refusal(f"its revision is {found!r}", FOREIGN_REMEDY)
+        if found is not None and found > REVISION:
+            raise CbirError(f"{self.name} was made by a newer release of cbir; upgrade cbir.")
+        return found
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "cbir.store:migrations")
+        with _migrating, self._migration(connection):
+            if self._revision(connection) != REVISION:  # Another process may have been first.
+                command.upgrade(config, REVISION)
+            connection.commit()

@@ -1,5 +1,6 @@
 """What files say about their pictures: when, where, with what, and under which keywords."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -9,7 +10,10 @@ import sqlalchemy as sa
 from cbir.images.keywords import read_keywords
 from cbir.images.metadata import read_metadata
 from cbir.store.schema import details, keywords
-from cbir.text import folded
+from cbir.text import folded, storable
+
+#: A longer text is no keyword, and would not fit in PostgreSQL's index.
+KEYWORD_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ def add_details(connection: sa.Connection, new: Mapping[int, Embedded]) -> None:
     words = [
         {"content_id": id_, "folded": key, "keyword": keyword}
         for id_ in lacking
-        for key, keyword in {folded(word): word for word in new[id_].keywords}.items()
+        for key, keyword in {storable(folded(w)): w for w in new[id_].keywords}.items()
+        if len(key) <= KEYWORD_CHARACTERS
     ]
     for table, values in ((details, rows), (keywords, words)):
         if values:
@@ -59,11 +64,17 @@ def details_of(engine: sa.Engine, content_id: int) -> Embedded:
     with engine.connect() as connection:
         row = connection.execute(sa.select(details).filter_by(content_id=content_id)).first()
         query = sa.select(keywords.c.keyword).filter_by(content_id=content_id)
-        words = list(connection.scalars(query.order_by(keywords.c.folded)))
+        words = sorted(connection.scalars(query), key=folded)
     return Embedded(row.taken, row.latitude, row.longitude, row.exif, words) if row else Embedded()
 
 
 def keyword_counts(engine: sa.Engine) -> dict[str, int]:
-    query = sa.select(sa.func.min(keywords.c.keyword), sa.func.count()).group_by(keywords.c.folded)
+    """Each under the first of its spellings. Python sorts, as a server goes by its locale."""
+    both = keywords.c["folded", "keyword"]
     with engine.connect() as connection:
-        return {row[0]: row[1] for row in connection.execute(query.order_by(keywords.c.folded))}
+        rows = connection.execute(sa.select(*both, sa.func.count()).group_by(*both)).all()
+    spellings: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for key, keyword, count in sorted(rows):
+        counts[spellings.setdefault(key, keyword)] += count
+    return dict(counts)

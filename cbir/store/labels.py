@@ -39,6 +39,7 @@ class Labels:
     def counts(self) -> dict[str, int]:
         """How many pictures have each label."""
         count = sa.func.count(labels.c.content_id.distinct())
-        query = sa.select(labels.c.label, count).group_by(labels.c.label).order_by(labels.c.label)
+        query = sa.select(labels.c.label, count).group_by(labels.c.label)
         with self._engine.connect() as connection:
-            return {row[0]: row[1] for row in connection.execute(query)}
+            # Sorted here, because a server's order depends on its locale.
+            return dict(sorted((row[0], row[1]) for row in connection.execute(query)))

@@ -12,12 +12,26 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    TypeDecorator,
 )
+
+from cbir.text import storable
 
 #: The newest migration. Knowing it spares every start the import of Alembic.
 REVISION = "0003"
 
 metadata = MetaData()
+
+
+class AnyText(TypeDecorator[str]):
+    """For text that comes from files and users."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: object) -> str | None:
+        return value and storable(value)
+
 
 settings = Table(
     "settings",
@@ -37,7 +51,7 @@ recipes = Table(
     Column("parts", Text, nullable=False, unique=True),
 )
 
-# Ids only ever rise, because segments cover ranges of them.
+# Ids only ever rise, because segments cover ranges of them. Rollbacks and pruning leave gaps.
 contents = Table(
     "contents",
     metadata,
@@ -73,7 +87,7 @@ locations = Table(
     Column("size", BigInteger, nullable=False),
     Column("modified_ns", BigInteger, nullable=False),
     Column("changed_ns", BigInteger, nullable=False),
-    Column("reason", Text),
+    Column("reason", AnyText),
 )
 
 details = Table(
@@ -90,8 +104,8 @@ keywords = Table(
     "keywords",
     metadata,
     Column("content_id", ForeignKey("contents.id"), primary_key=True),
-    Column("folded", Text, primary_key=True, index=True),
-    Column("keyword", Text, nullable=False),
+    Column("folded", AnyText, primary_key=True, index=True),
+    Column("keyword", AnyText, nullable=False),
 )
 
 labels = Table(
@@ -99,7 +113,7 @@ labels = Table(
     metadata,
     Column("content_id", ForeignKey("contents.id"), primary_key=True),
     Column("origin", String(16), primary_key=True),
-    Column("label", Text, nullable=False, index=True),
+    Column("label", AnyText, nullable=False, index=True),
     Column("probability", Float),
 )
 

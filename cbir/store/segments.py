@@ -55,10 +55,10 @@ class SegmentFolder:
             if len(ids) in SEGMENT_ROWS and not self._map(ids, generation):
                 self._save(self._build(ids, generation), generation)
 
-    def delete_unused(self, generation: Generation) -> None:
+    def delete_unused(self, generation: Generation | None) -> None:
         """A searcher keeps what it has mapped. Where that forbids deleting, a later run will."""
         ranges = segment_ranges(self._catalogue.state()[1])
-        needed = {self._path(ids, generation) for ids in ranges}
+        needed = {self._path(ids, generation) for ids in ranges} if generation else set()
         # The pattern is narrow because the user's own files may share the collection's folder.
         for path in set(self._folder.glob("*/*-*.faiss*")) - needed:
             if re.fullmatch("[0-9a-f]{32}", path.parent.name):

@@ -1,27 +1,25 @@
-"""A collection's folder: its catalogue, and the generation and segments derived from it."""
+"""A collection's storage: its catalogue, and the generation and segments derived from it."""
 
-import logging
 import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from cbir.errors import CbirError
+from cbir.errors import CbirError, DamagedGenerationError
 from cbir.features.fingerprint import FINGERPRINT
 from cbir.features.profiles import Profile
 from cbir.features.registry import Family
+from cbir.files import total_bytes
 from cbir.learning.information import sample_labelled
 from cbir.matching.stored_codes import codes_family
 from cbir.store.catalogue import Catalogue, put_setting
-from cbir.store.database import CATALOGUE_FILE
+from cbir.store.database import Database
 from cbir.store.generation import Generation, fit_generation
 from cbir.store.segment import Segment
 from cbir.store.segments import SegmentFolder, segment_ranges
-
-log = logging.getLogger(__name__)
+from cbir.store.sqlite import CATALOGUE_FILE
 
 SAMPLE_SIZE = 4096
 # The growth that calls for a refit. A refit rewrites every segment, so large collections wait
@@ -47,14 +45,14 @@ class Snapshot:
 
 
 class Store:
-    """Opens the collection in a folder, creating it if need be. Threads may share it."""
+    """Opens a collection, creating it if need be. Threads may share it."""
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.folder = folder
-        self._prefix = os.fsencode(os.path.join(folder.resolve(), ""))
-        self.catalogue = Catalogue(folder / CATALOGUE_FILE)
-        self._segments = SegmentFolder(folder / "segments", self.catalogue)
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.name, self.folder = database.name, database.folder
+        self._prefix = os.fsencode(os.path.join(self.folder, ""))
+        self.catalogue = Catalogue(database)
+        self.segments = SegmentFolder(self.folder / "segments", self.catalogue)
         self._snapshot: Snapshot | None = None
         self._snapshot_state: tuple[str | None, int] = (None, 0)
         self._snapshot_lock = threading.Lock()
@@ -92,40 +90,38 @@ class Store:
         return path.startswith(self._prefix) and bool(OWN_FILES.fullmatch(path, len(self._prefix)))
 
     def disk_bytes(self) -> int:
-        total = 0
-        for path in (*self.folder.glob(f"{CATALOGUE_FILE}*"), *self.folder.glob("segments/*/*")):
-            with suppress(FileNotFoundError):  # An indexer may be replacing segments.
-                total += path.stat().st_size
-        return total
+        segments = total_bytes(self.folder.glob("segments/*/*"))
+        return segments + self._database.size_bytes(self.catalogue.engine)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be the collection's one writer. The lock dies with its process."""
-        from filelock import FileLock, Timeout
-
-        lock, holder = FileLock(self.folder / "writer.lock"), self.folder / "writer.pid"
-        holder.touch()
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            log.warning("Waiting for process %s, which is writing here", holder.read_text())
-            lock.acquire()
-        try:
-            holder.write_text(str(os.getpid()))
+        with self._database.writing(self.catalogue.engine), self._segments_lock(wait=True):
+            # After a power cut a segment may hold ids that the catalogue lost, and will give again.
+            self.segments.delete_unused(self._sound_generation())
             yield
-        finally:
-            lock.release()
+
+    def _segments_lock(self, *, wait: bool) -> AbstractContextManager[object]:
+        """Keeps a searcher from tidying away what a writer on this machine is about to swap in."""
+        from filelock import FileLock
+
+        return FileLock(self.folder / "segments.lock", blocking=wait)
+
+    def _sound_generation(self) -> Generation | None:
+        with suppress(DamagedGenerationError):
+            return self.catalogue.generation()
+        return None
 
     def refresh(self, *, refit: bool = False) -> None:
         """Refit if that is due, and bring the segment files up to date. For the writer only."""
-        generation = self.catalogue.generation()
+        generation = self._sound_generation()
         refit = refit or generation is None or self._is_outdated(generation)
         refitted = self._fit() if refit else None
         if generation := refitted or generation:
-            self._segments.write_all(generation)
+            self.segments.write_all(generation)
             if refitted:
                 self.catalogue.swap_generation(generation)
-            self._segments.delete_unused(generation)
+        self.segments.delete_unused(generation)
 
     def snapshot(self) -> Snapshot:
         """What is committed now. Segments that an earlier snapshot opened are used again."""
@@ -133,9 +129,18 @@ class Store:
             state = self.catalogue.state()
             if state != self._snapshot_state:
                 self._snapshot, self._snapshot_state = self._take_snapshot(*state), state
+                if self._database.is_shared:
+                    self._tidy()
             if self._snapshot is None:
-                raise CbirError(f"{self.folder} has no pictures yet; add some with `cbir index`.")
+                raise CbirError(f"{self.name} has no pictures yet; add some with `cbir index`.")
             return self._snapshot
+
+    def _tidy(self) -> None:
+        """Delete the segments that a writer on another machine has made obsolete."""
+        with suppress(OSError), self._segments_lock(wait=False):  # A busy lock is an OSError.
+            name = self._snapshot_state[0]
+            if self.catalogue.state()[0] == name:
+                self.segments.delete_unused(self._snapshot.generation if self._snapshot else None)
 
     def _take_snapshot(self, name: str | None, last_id: int) -> Snapshot | None:
         old = self._snapshot
@@ -152,7 +157,7 @@ class Store:
         if generation is None:
             return None
         segments = (
-            opened.get(ids) or self._segments.load(ids, generation, save=name is not None)
+            opened.get(ids) or self.segments.load(ids, generation, save=name is not None)
             for ids in segment_ranges(last_id)
         )
         return Snapshot(generation, tuple(segments))

@@ -75,7 +75,9 @@ def test_a_second_indexer_names_the_first_and_waits(indexed, photos, monkeypatch
         messages.append(message % values)
         waiting.set()
 
-    monkeypatch.setattr(logging.getLogger("cbir.store.store"), "warning", warn)
+    monkeypatch.setattr(
+        logging.getLogger(type(indexed.store().catalogue.database).__module__), "warning", warn
+    )
     with Collection() as other:
         second = threading.Thread(target=lambda: summaries.append(index(other, photos)))
         with indexed.store().writing():

@@ -11,7 +11,7 @@ from alembic.script import ScriptDirectory
 from cbir import CbirError
 from cbir.indexer import index
 from cbir.store import schema, segments
-from cbir.store.database import CATALOGUE_FILE
+from cbir.store.sqlite import CATALOGUE_FILE
 
 
 def test_the_migrations_make_the_schema(collection):

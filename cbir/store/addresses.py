@@ -1,0 +1,19 @@
+"""Tell which database a collection's address names."""
+
+import os
+import re
+from pathlib import Path
+
+from cbir.files import PathLike
+from cbir.store.database import Database
+from cbir.store.postgres import PostgreSQL
+from cbir.store.sqlite import SQLite
+
+# A mistyped URL is refused, rather than made a folder with a password in its name.
+URL_START = re.compile(r"\s*([\w+]{2,}://|postgres(ql)?(\+\w+)?:)", re.IGNORECASE)
+
+
+def database_at(address: PathLike) -> Database:
+    if URL_START.match(text := os.fspath(address)):
+        return PostgreSQL(text)
+    return SQLite(Path(text).expanduser().resolve())
