@@ -4,28 +4,19 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.common import json_option, print_json, progress_bar
-from cbir.errors import CbirError
+from cbir.cli.common import json_option, output_option, print_json, progress_bar
 from cbir.files import printable, replacing
 
 
 @click.command("hash")
 @click.argument("folders", nargs=-1, required=True, metavar="FOLDER...", type=click.Path())
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The hash file to write.",
-)
+@output_option("The file to write, for `--hash`.")
 @json_option
 def hash_(folders: tuple[str, ...], output: Path, as_json: bool) -> None:
     """Learn the hash of local HSI codes from your own pictures."""
     from cbir.hash_training import learn_hash
     from cbir.matching.hsi_codes import BITS, hash_to_bytes
 
-    if not output.parent.is_dir():
-        raise CbirError(f"There is no folder {printable(output.parent)}; create it first.")
     with progress_bar("Reading") as advance:
         learned = learn_hash(folders, advance)
     with replacing(output) as file:

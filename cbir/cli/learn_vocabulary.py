@@ -4,27 +4,18 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.common import json_option, print_json, progress_bar
-from cbir.errors import CbirError
+from cbir.cli.common import json_option, output_option, print_json, progress_bar
 from cbir.files import printable, replacing
 
 
 @click.command()
 @click.argument("folders", nargs=-1, required=True, metavar="FOLDER...", type=click.Path())
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write, for `cbir index --vocabulary`.",
-)
+@output_option("The file to write, for `cbir index --vocabulary`.")
 @json_option
 def vocabulary(folders: tuple[str, ...], output: Path, as_json: bool) -> None:
     """Learn the spatial pyramid's visual words from your own pictures."""
     from cbir.vocabulary_training import learn_vocabulary
 
-    if not output.parent.is_dir():
-        raise CbirError(f"There is no folder {printable(output.parent)}; create it first.")
     with progress_bar("Reading") as advance:
         learned = learn_vocabulary(folders, advance)
     with replacing(output) as file:
