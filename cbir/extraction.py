@@ -33,6 +33,11 @@ class Description:
     picture: Picture | None
 
 
+def content_hash(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+
+
 class Extractor:
     """Gives pictures the vectors of some families. Threads may share it."""
 
@@ -53,8 +58,7 @@ class Extractor:
 
     def look_up(self, file: BinaryIO) -> Description:
         """Only what is stored for this content."""
-        file.seek(0)
-        sha256 = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+        sha256 = content_hash(file)
         content_id, stored = self._find(sha256) or (None, {})
         return Description(sha256, content_id, stored, None)
 

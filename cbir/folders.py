@@ -64,23 +64,34 @@ def is_reached_from(path: bytes, roots: set[bytes], *, is_folder: bool = False) 
     return True
 
 
+def has_picture_suffix(path: bytes) -> bool:
+    return os.fsdecode(os.path.splitext(path)[1]).lower() in PICTURE_SUFFIXES
+
+
 def is_picture(path: bytes, file: BinaryIO) -> bool:
     """Whether the file is a picture, or claims to be one and so deserves a complaint if not."""
-    suffix = os.fsdecode(os.path.splitext(path)[1]).lower()
-    return suffix in PICTURE_SUFFIXES or looks_like_picture(file.read(HEADER_BYTES))
+    return has_picture_suffix(path) or looks_like_picture(file.read(HEADER_BYTES))
 
 
 class Walker:
     """Walks resolved roots. A link is followed only to what no root or earlier link leads to.
 
-    `skip` is asked about each file's resolved path.
+    `skip` is asked about each file's resolved path, and `exclude` about each file and folder as
+    it is reached.
     """
 
-    def __init__(self, roots: Iterable[bytes], skip: Skip = lambda path: False) -> None:
+    def __init__(
+        self,
+        roots: Iterable[bytes],
+        skip: Skip = lambda path: False,
+        exclude: Skip = lambda path: False,
+    ) -> None:
         self._claimed = set(roots)
-        self._skip = skip
+        self._skip, self._exclude = skip, exclude
 
     def files(self, root: bytes) -> Iterator[File]:
+        if self._exclude(root):
+            return
         if os.path.isdir(root):
             yield from self._walk(root, root)
         elif os.path.isfile(root) and not self._skip(root):
@@ -97,9 +108,9 @@ class Walker:
         for key in names:
             name = key.removesuffix(SEPARATOR)
             is_folder = name != key
-            if _is_passed_over(name, is_folder=is_folder):
-                continue
             path, real = prefix + name, real_prefix + name
+            if _is_passed_over(name, is_folder=is_folder) or self._exclude(path):
+                continue
             try:
                 status = os.lstat(path)
                 if stat.S_ISLNK(status.st_mode):

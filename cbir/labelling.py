@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from cbir.errors import CbirError
 from cbir.files import PathLike, printable
 from cbir.label_files import read_label_file
+from cbir.sources.addresses import plain_path
 from cbir.store.locations import FINDABLE
 from cbir.store.store import Store
 
@@ -24,7 +25,9 @@ def label_paths(paths: Collection[str], table: PathLike | None) -> dict[str, str
 def label_contents(store: Store, table: PathLike | None) -> dict[int, str]:
     """As `label_paths`, by content id. Copies of a picture that disagree give it no label."""
     rows = store.catalogue.locations.rows()
-    ids = {os.fsdecode(row.path): row.content_id for row in rows if row.state in FINDABLE}
+    ids = {
+        os.fsdecode(plain_path(row.path)): row.content_id for row in rows if row.state in FINDABLE
+    }
     given = defaultdict(set)
     for path, label in label_paths(ids, table).items():
         given[ids[path]].add(label)

@@ -22,13 +22,18 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def keep_libraries_to_one_thread() -> threadpool_limits:
+    """Stop OpenCV and BLAS from starting threads of their own. Leaving the result frees BLAS."""
+    cv2.setNumThreads(1)
+    return threadpool_limits(1)
+
+
 @contextmanager
 def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """A pool during whose life OpenCV and BLAS start no threads of their own."""
     pool = ThreadPoolExecutor(workers)
     opencv_threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    with threadpool_limits(1):
+    with keep_libraries_to_one_thread():
         try:
             yield pool
         finally:

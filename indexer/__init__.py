@@ -1,5 +1,6 @@
-"""Fill a collection: sources -> scan -> extract on all cores -> one writer."""
+"""Fill a collection: sources -> scan -> extract on all cores, or on a cluster -> one writer."""
 
 from .run import Summary, index
+from .watching import watch
 
-__all__ = ["Summary", "index"]
+__all__ = ["Summary", "index", "watch"]

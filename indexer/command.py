@@ -1,6 +1,9 @@
 """`cbir index`"""
 
 import logging
+import sys
+from contextlib import suppress
+from typing import Any
 
 import click
 
@@ -9,7 +12,9 @@ from cbir.collection import Collection
 from cbir.files import printable
 from cbir.store.locations import Failure
 
-from .run import index
+from .roots import read_list
+from .run import Summary, index
+from .watching import watch
 
 
 @click.command("index")
@@ -21,21 +26,37 @@ from .run import index
 @click.option("--vocabulary", metavar="FILE", help="Visual words from `cbir learn vocabulary`.")
 @click.option("--hash", "hash_file", metavar="FILE", help="A local hash from `cbir learn hash`.")
 @click.option("--workers", type=click.IntRange(min=1), help="Threads to use. Default: all cores.")
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="PATTERN",
+    help="Leave out matching files and folders, such as '*.gif' or drafts. It is remembered.",
+)
+@click.option("--forget-excludes", is_flag=True, help="Drop the patterns that these sources have.")
+@click.option("--watch", "keep_watching", is_flag=True, help="Keep indexing changes until Ctrl-C.")
+@click.option("--scheduler", metavar="ADDRESS", help="Extract on this Dask cluster.")
 @model_option
 @json_option
 def command(
     sources: tuple[str, ...],
     folder: str | None,
-    profile: str | None,
-    vocabulary: str | None,
-    hash_file: str | None,
-    workers: int | None,
+    keep_watching: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
-    """Add folders or files to a collection. Without any, update those that it knows.
+    """Add sources to a collection. Without any, update those that it knows.
 
-    Only what is new or changed is read, and a run that was stopped carries on where it was.
+    A SOURCE is a folder, a file, a zip or tar file, s3://BUCKET/PREFIX, or - for a list of files
+    on standard input. Only what is new or changed is read, and a run that was stopped carries on
+    where it was.
     """
+    if options["workers"] and options["scheduler"]:
+        raise click.UsageError("--workers counts local threads, so it cannot go with --scheduler.")
+    if "-" in sources:
+        if keep_watching:
+            raise click.UsageError("A list cannot be watched; name its folders.")
+        options["files"] = read_list(sys.stdin.buffer)
+    named = [source for source in sources if source != "-"]
     log = logging.getLogger("cbir")
 
     def report(failure: Failure) -> None:
@@ -43,18 +64,25 @@ def command(
         if as_json:
             print_json(failure)
 
-    with Collection(folder) as collection, progress_bar("Indexing") as on_progress:
-        summary = index(
-            collection,
-            sources,
-            profile=profile,
-            vocabulary=vocabulary,
-            hash_file=hash_file,
-            workers=workers,
-            on_progress=on_progress,
-            on_failure=report,
-        )
-    if as_json:
-        print_json(summary)
-    else:
-        click.echo(", ".join(f"{count} {name}" for name, count in vars(summary).items()))
+    def summarise(summary: Summary) -> None:
+        if as_json:
+            print_json(summary)
+        else:
+            click.echo(", ".join(f"{count} {name}" for name, count in vars(summary).items()))
+
+    with Collection(folder) as collection:
+        if keep_watching:
+            # Ctrl-C is how watching is meant to end.
+            with suppress(KeyboardInterrupt), progress_bar("Indexing") as bar:
+                watch(
+                    collection,
+                    named,
+                    on_summary=summarise,
+                    on_progress=bar,
+                    on_failure=report,
+                    **options,
+                )
+            return
+        with progress_bar("Indexing") as bar:
+            summary = index(collection, named, on_progress=bar, on_failure=report, **options)
+    summarise(summary)

@@ -2,25 +2,48 @@
 
 import os
 import time
-from collections.abc import Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from io import BytesIO
+from typing import BinaryIO, Protocol
+from zipfile import ZipInfo
 
 from cbir.errors import CbirError, MissingDecoderError, UnreadablePictureError
 from cbir.extraction import Extractor
 from cbir.features.recipe import Vectors
-from cbir.folders import Stamp, is_picture
-from cbir.images import thumbnail
+from cbir.folders import Stamp, has_picture_suffix, is_picture
+from cbir.images import HEADER_BYTES, thumbnail
+from cbir.sources.addresses import in_bucket, is_member, split_member
+from cbir.sources.archives import check_member_size, read_member
+from cbir.sources.reading import open_file
 from cbir.store.details import Embedded
-from cbir.store.locations import State
-from cbir.threads import QUEUED_PER_WORKER, worker_pool
+from cbir.store.locations import UNSTAMPED, State
+from cbir.threads import QUEUED_PER_WORKER
 
 BATCH_S = 0.5
 # Moved files need no extraction and come fast; this bounds a batch's memory and its SQL.
 BATCH_FILES = 500
+# No more is unpacked from a compressed tar while this much of it waits for a worker.
+CARRIED_BYTES = 64 << 20
+# Room for a zip member's header, so that one request fetches it and the content.
+HEADER_ROOM_BYTES = 1024
 #: Matches no file, so a failure that was not the file's own fault is tried again on the next run.
-RETRY = Stamp(-1, -1, -1)
+RETRY = Stamp(-1, -1, UNSTAMPED)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One file, object or member, with all that another process needs to read it."""
+
+    path: bytes
+    stamp: Stamp
+    archive_bytes: int | None = None
+    #: Where in its archive a member lies.
+    entry: ZipInfo | int | None = None
+    #: A member that could only be read in passing.
+    content: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -43,51 +66,102 @@ class Outcome:
     extracted: Extracted | None = None
     embedded: Embedded | None = None
 
+    @classmethod
+    def of_error(cls, path: bytes, error: OSError) -> "Outcome":
+        if isinstance(error, FileNotFoundError):
+            return cls(path, RETRY, State.MISSING)
+        return cls(path, RETRY, State.FAILED, error.strerror or str(error))
 
-def read_file(path: bytes, extractor: Extractor) -> Outcome:
+
+@contextmanager
+def open_job(job: Job) -> Iterator[BinaryIO | None]:
+    """The seekable file, or None if it is not a picture."""
+    if not is_member(job.path):
+        with open_file(job.path, job.stamp.size) as file:
+            yield file if is_picture(job.path, file) else None
+    elif job.entry is None:
+        check_member_size(job.stamp.size)
+        yield BytesIO(job.content)
+    else:
+        size, container = job.stamp.size, split_member(job.path)[0]
+        with open_file(container, job.archive_bytes, size + HEADER_ROOM_BYTES) as archive:
+            if not has_picture_suffix(job.path):
+                with read_member(archive, job.entry, min(size, HEADER_BYTES)) as start:
+                    if not is_picture(job.path, start):
+                        yield None
+                        return
+            with read_member(archive, job.entry, size) as file:
+                yield file
+
+
+def read_file(job: Job, extractor: Extractor) -> Outcome:
+    path, stamp = job.path, job.stamp
+    is_local = not (in_bucket(path) or is_member(path))
     try:
-        with open(path, "rb") as file:
-            stamp = Stamp.of(os.fstat(file.fileno()))
-            if not is_picture(path, file):
+        stamp = Stamp.of(os.stat(path)) if is_local else stamp
+        with open_job(job) as file:
+            if file is None:
                 return Outcome(path, stamp, State.IGNORED)
             try:
                 found = extractor.describe_file(file)
-            except UnreadablePictureError as error:
-                stamp = RETRY if isinstance(error, MissingDecoderError) else stamp
-                return Outcome(path, stamp, State.FAILED, str(error))
             except (CbirError, OSError):
                 raise
             except Exception as error:  # One odd picture must not keep the rest from being indexed.
                 return Outcome(path, RETRY, State.FAILED, f"describing it raised {error!r}")
             embedded = Embedded.read(file)
-            if Stamp.of(os.fstat(file.fileno()))[:2] != stamp[:2]:
+            if is_local and Stamp.of(os.fstat(file.fileno()))[:2] != stamp[:2]:
                 return Outcome(path, RETRY, State.FAILED, "it changed while it was being read")
-    except FileNotFoundError:
-        return Outcome(path, RETRY, State.MISSING)
+    except UnreadablePictureError as error:
+        stamp = RETRY if isinstance(error, MissingDecoderError) else stamp
+        return Outcome(path, stamp, State.FAILED, str(error))
     except OSError as error:
-        return Outcome(path, RETRY, State.FAILED, error.strerror or str(error))
+        return Outcome.of_error(path, error)
     extracted = None
     if picture := found.picture:
         extracted = Extracted(found.vectors, picture.original_size, thumbnail(picture))
     return Outcome(path, stamp, State.PRESENT, None, found.sha256, extracted, embedded)
 
 
-def read_files(
-    paths: Iterable[bytes], extractor: Extractor, workers: int
-) -> Generator[list[Outcome], None, None]:
+class Readers(Protocol):
+    """Runs `read_file`, here or on a cluster."""
+
+    def feed(self, jobs: Iterator[Job]) -> bool:
+        """Start as many jobs as there is room for. False once all are finished."""
+
+    def collect(self, timeout_s: float) -> list[Outcome]:
+        """Wait for some of them."""
+
+
+class Threads:
+    def __init__(self, pool: Executor, workers: int, extractor: Extractor) -> None:
+        self._pool, self._extractor = pool, extractor
+        self._room = workers * QUEUED_PER_WORKER
+        #: The bytes that each job carries.
+        self._running: dict[Future[Outcome], int] = {}
+
+    def feed(self, jobs: Iterator[Job]) -> bool:
+        running = self._running
+        while len(running) < self._room and sum(running.values()) < CARRIED_BYTES:
+            if (job := next(jobs, None)) is None:
+                break
+            running[self._pool.submit(read_file, job, self._extractor)] = len(job.content)
+        return bool(running)
+
+    def collect(self, timeout_s: float) -> list[Outcome]:
+        done = wait(self._running, timeout_s, FIRST_COMPLETED).done
+        for future in done:
+            del self._running[future]
+        return [future.result() for future in done]
+
+
+def read_files(jobs: Iterator[Job], readers: Readers) -> Iterator[list[Outcome]]:
     """Outcomes as they come, so that one slow file holds up no other."""
-    remaining = iter(paths)
-    running: set[Future[Outcome]] = set()
-    with worker_pool(workers) as pool:
-        while True:
-            batch: list[Outcome] = []
-            deadline = time.monotonic() + BATCH_S
-            while len(batch) < BATCH_FILES and (time_left := deadline - time.monotonic()) > 0:
-                room = workers * QUEUED_PER_WORKER - len(running)
-                running |= {pool.submit(read_file, p, extractor) for p in islice(remaining, room)}
-                if not running:
-                    yield batch
-                    return
-                done, running = wait(running, time_left, FIRST_COMPLETED)
-                batch += [future.result() for future in done]
-            yield batch
+    while True:
+        batch: list[Outcome] = []
+        deadline = time.monotonic() + BATCH_S
+        while len(batch) < BATCH_FILES and (time_left := deadline - time.monotonic()) > 0:
+            if not readers.feed(jobs):
+                yield batch
+                return
+            batch += readers.collect(time_left)
+        yield batch

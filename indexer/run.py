@@ -3,22 +3,30 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.extraction import Extractor
 from cbir.features.profiles import Profile, read_small, read_vocabulary
-from cbir.files import PathLike, printable
-from cbir.folders import Walker, is_reached_from
+from cbir.files import PathLike
+from cbir.folders import File, Stamp, is_reached_from
 from cbir.matching.hsi_codes import read_hash
+from cbir.sources.addresses import is_member, split_member
+from cbir.store.catalogue import put_setting
 from cbir.store.locations import Failure, State, within
-from cbir.threads import core_count
+from cbir.store.store import Store
+from cbir.threads import core_count, worker_pool
 
-from .extract import read_files
-from .scan import Backlog, scan
+from .backlog import Backlog
+from .cluster import connect
+from .excludes import LISTS, check_patterns, remember
+from .extract import RETRY, Readers, Threads, read_files
+from .members import Jobs
+from .roots import known_roots, resolve_roots, whole_location
+from .scan import Scanner
 from .writer import Writer
 
 log = logging.getLogger(__name__)
@@ -38,102 +46,198 @@ class Summary:
     failed: int
 
 
+@dataclass(frozen=True)
+class Setup:
+    """Who does the reading, and who hears of it."""
+
+    workers: int | None = None
+    scheduler: str | None = None
+    on_progress: Callable[[int, int], None] = lambda done, total: None
+    on_failure: Callable[[Failure], None] = lambda failure: None
+    is_ready: Callable[[File], bool] = lambda file: True
+
+
 def index(
     collection: Collection,
     sources: PathLike | Iterable[PathLike] = (),
     *,
+    files: Iterable[PathLike] | None = None,
+    exclude: str | Sequence[str] = (),
+    forget_excludes: bool = False,
     profile: PathLike | None = None,
     vocabulary: PathLike | None = None,
     hash_file: PathLike | None = None,
     workers: int | None = None,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
-    on_failure: Callable[[Failure], None] = lambda failure: None,
+    scheduler: str | None = None,
+    on_progress: Callable[[int, int], None] = Setup.on_progress,
+    on_failure: Callable[[Failure], None] = Setup.on_failure,
+    is_ready: Callable[[File], bool] = Setup.is_ready,
 ) -> Summary:
-    """Bring a collection up to date with folders or files; by default, with all that it knows.
+    """Bring a collection up to date with its sources; by default, with all that it knows.
 
+    A source is a folder, a file, an archive or an `s3://` URL. `files` is a list of any length,
+    whose entries do not become sources. The patterns in `exclude` are remembered for these sources.
     `profile` is a name or a file, and `vocabulary` and `hash_file` come from `cbir learn`.
     Without them a collection keeps its own, and a new one gets the defaults.
-    `on_failure` hears of every unreadable file. On return, everything is searchable.
+    `scheduler` is the address of a Dask cluster, to use in place of `workers` threads.
+    `on_failure` hears of every unreadable file, and a new file that `is_ready` refuses is left for
+    another run. On return, everything is searchable.
     """
     chosen = None if profile is None else Profile.load(profile)
     words = None if vocabulary is None else read_vocabulary(vocabulary)
     bits = None if hash_file is None else read_small(hash_file)
     if bits is not None:
         read_hash(bits)  # Refuses a damaged one.
-    roots = _roots(collection, [sources] if isinstance(sources, str | os.PathLike) else sources)
-    store = collection.store(create=True)
-    with store.writing():
-        current = store.profile
-        chosen = replace(
-            chosen or current, vocabulary=words or current.vocabulary, hash=bits or current.hash
-        )
-        if chosen != current:
-            if store.catalogue.content_count():
-                # A working collection keeps its profile if the new one's model cannot be had.
-                Extractor(chosen.families()).prepare()
-            store.set_profile(chosen)
-        writer = Writer(store.catalogue, on_failure)
-        writer.add_sources(roots)
-        extractor = Extractor(store.extracted_families(), store.catalogue.find)
+    patterns = [exclude] if isinstance(exclude, str) else exclude
+    check_patterns(patterns)
+    with closing(Backlog()) as listed:
+        roots, has_list = _select(collection, sources, files, listed)
+        store = collection.store(create=True)
+        with store.writing():
+            current = store.profile
+            chosen = replace(
+                chosen or current, vocabulary=words or current.vocabulary, hash=bits or current.hash
+            )
+            setup = Setup(workers, scheduler, on_progress, on_failure, is_ready)
+            with closing(Run(store, chosen, setup)) as run:
+                run.add_sources(roots, has_list=has_list)
+                targets = [*roots, LISTS] if has_list else roots
+                remember(store.catalogue, targets, patterns, forget=forget_excludes)
+                # Finding what lacks a family looks at every picture, which a list must not cost.
+                catch_up = files is None or chosen != current or run.has_new_family()
+                return run.update(roots, (file.path for file in listed), catch_up=catch_up)
 
-        def work_off(backlog: Backlog, writer: Writer, *, refresh: bool) -> None:
-            done, refreshed_at = 0, time.monotonic()
-            on_progress(done, backlog.count)
-            with closing(read_files(backlog, extractor, workers or core_count())) as batches:
-                for batch in batches:
-                    writer.commit(batch)
-                    done += len(batch)
-                    on_progress(done, backlog.count)
-                    if refresh and time.monotonic() - refreshed_at > REFRESH_S:
-                        store.refresh()
-                        refreshed_at = time.monotonic()
 
-        with closing(Backlog()) as backlog:
-            walker = Walker(store.catalogue.locations.sources(), skip=store.owns)
+def _select(
+    collection: Collection,
+    sources: PathLike | Iterable[PathLike],
+    files: Iterable[PathLike] | None,
+    listed: Backlog,
+) -> tuple[list[bytes], bool]:
+    """The roots to scan, and whether there is a list, whose other files are put in `listed`."""
+    catalogue = collection.store().catalogue if collection.exists() else None
+    known = set(catalogue.locations.sources() if catalogue else ())
+    roots = resolve_roots([sources] if isinstance(sources, str | os.PathLike) else sources, known)
+    paths: Iterable[bytes]
+    if files is not None:
+        paths, covered = map(whole_location, files), set(roots)
+    elif roots:
+        return roots, False
+    elif catalogue and catalogue.setting("has_lists"):
+        roots = known_roots(known)
+        paths = (row.path for row in catalogue.locations.rows(members=False))
+        covered = known | set(roots)
+    elif known:
+        return known_roots(known), False
+    else:
+        raise CbirError("There is nothing to index; name a folder of pictures.")
+    for path in paths:
+        if not (covered and is_reached_from(path, covered)):
+            listed.add(File(path, RETRY))
+    return roots, True
+
+
+class Run:
+    """The work of one who holds the writer's lock."""
+
+    def __init__(self, store: Store, profile: Profile, setup: Setup) -> None:
+        self._store, self._catalogue, self._setup = store, store.catalogue, setup
+        with ExitStack() as stack:
+            self._cluster = None
+            if setup.scheduler:
+                self._cluster = stack.enter_context(connect(setup.scheduler, profile))
+                self._cluster.find = self._catalogue.find
+            if profile != store.profile:
+                if self._catalogue.content_count():
+                    # A working collection keeps its profile if the new one's model cannot be had.
+                    Extractor(profile.families()).prepare()
+                store.set_profile(profile)
+            self._extractor = Extractor(store.extracted_families(), self._catalogue.find)
+            self._parts = {family.part for family in self._extractor.families}
+            self._writer = Writer(self._catalogue, setup.on_failure)
+            self.close = stack.pop_all().close
+
+    def add_sources(self, roots: list[bytes], *, has_list: bool) -> None:
+        self._writer.add_sources(roots)
+        if has_list:
+            with self._catalogue.engine.begin() as connection:
+                put_setting(connection, "has_lists", True)
+
+    def has_new_family(self) -> bool:
+        generation = self._catalogue.generation()
+        return generation is not None and not generation.needed_parts <= self._parts
+
+    def update(
+        self, roots: list[bytes], listed: Iterable[bytes] = (), *, catch_up: bool = False
+    ) -> Summary:
+        with closing(Backlog()) as backlog, closing(Backlog()) as doubtful:
+            scanner = Scanner(self._store, self._writer, backlog, self._setup.is_ready)
             for root in roots:
-                scan(root, walker.files(root), writer, backlog)
-            if backlog.count:
-                work_off(backlog, writer, refresh=True)
+                scanner.scan(root)
+            for path in scanner.scan_listed(listed):
+                doubtful.add(File(path, RETRY))
+            self._work_off(backlog, self._writer, refresh=True)
+            if catch_up:
+                self._catch_up()
+            self._store.refresh()
+            # A hidden folder is a root of its own, and must not be counted with its parent's too.
+            named = set(roots)
+            missing = sum(
+                self._catalogue.locations.counts(within(path))[State.MISSING]
+                for paths in (roots, (file.path for file in doubtful))
+                for path in paths
+                if not _has_ancestor_in(path, named)
+            )
+        counts = self._writer.counts
+        return Summary(
+            counts["indexed"], counts["unchanged"], counts["moved"], missing, counts["failed"]
+        )
 
-        # Unchanged pictures that lack a family were counted above, so another writer takes them.
+    def _catch_up(self) -> None:
+        """Unchanged pictures that lack a family are counted, so another writer takes them."""
+        locations, count = self._catalogue.locations, 0
+        writer = Writer(self._catalogue, self._setup.on_failure)
         with closing(Backlog()) as backlog:
-            for path in store.catalogue.paths_lacking(f.part for f in extractor.families):
-                backlog.add(path)
+            for path in self._catalogue.paths_lacking(self._parts):
+                count += 1
+                if is_member(path):
+                    writer.note_outdated(path)
+                if row := locations.at(split_member(path)[0]):
+                    file = File(row.path, Stamp(row.size, row.modified_ns, row.changed_ns))
+                    if file.stamp != RETRY:  # It could not be read a moment ago.
+                        backlog.add(file)
+            writer.flush_states()
             if backlog.count:
-                log.info("Bringing %d pictures up to date", backlog.count)
-                work_off(backlog, Writer(store.catalogue, on_failure), refresh=False)
+                log.info("Bringing %d pictures up to date", count)
+                self._work_off(backlog, writer, refresh=False)
 
-        store.refresh()
-        counts, named = writer.counts, set(roots)
-        # A hidden folder is a root of its own, and must not be counted with its parent's too.
-        tops = [root for root in roots if not _has_ancestor_in(root, named)]
-        missing = sum(store.catalogue.locations.counts(within(t))[State.MISSING] for t in tops)
-    return Summary(
-        counts["indexed"], counts["unchanged"], counts["moved"], missing, counts["failed"]
-    )
+    def _work_off(self, backlog: Backlog, writer: Writer, *, refresh: bool) -> None:
+        if not backlog.count:
+            return
+        sources = set(self._catalogue.locations.sources())
+        jobs = Jobs(writer, sources, remote=self._cluster is not None)
+        done, refreshed_at = 0, time.monotonic()
+        self._setup.on_progress(done, backlog.count)
+        with self._readers() as readers, closing(jobs.of(backlog)) as waiting:
+            for batch in read_files(waiting, readers):
+                outcomes = jobs.settle(batch)
+                writer.commit(outcomes)
+                done += len(outcomes)
+                self._setup.on_progress(done, backlog.count + jobs.member_count)
+                if refresh and time.monotonic() - refreshed_at > REFRESH_S:
+                    self._store.refresh()
+                    refreshed_at = time.monotonic()
+
+    @contextmanager
+    def _readers(self) -> Iterator[Readers]:
+        if self._cluster:
+            yield self._cluster
+            return
+        workers = self._setup.workers or core_count()
+        with worker_pool(workers) as pool:
+            yield Threads(pool, workers, self._extractor)
 
 
 def _has_ancestor_in(path: bytes, folders: set[bytes]) -> bool:
     parent = os.path.dirname(path)
     return parent != path and (parent in folders or _has_ancestor_in(parent, folders))
-
-
-def _roots(collection: Collection, sources: Iterable[PathLike]) -> list[bytes]:
-    """The sources as resolved paths, without those that another one contains."""
-    known = set(collection.store().catalogue.locations.sources() if collection.exists() else ())
-    roots = set()
-    for source in sources:
-        root = os.fsencode(os.path.realpath(os.path.expanduser(source)))
-        # A known source that is gone may be an unplugged drive: its files count as missing.
-        if not os.fspath(source) or (not os.path.exists(root) and root not in known):
-            raise CbirError(f"There is no file or folder '{printable(source)}'; check the path.")
-        roots.add(root)
-    # A source that has moved may have left a link behind.
-    roots = roots or {os.path.realpath(source) for source in known}
-    if not roots:
-        raise CbirError("There is nothing to index; name a folder of pictures.")
-    outermost: set[bytes] = set()
-    for root in sorted(roots, key=len):
-        if not is_reached_from(root, outermost, is_folder=not os.path.isfile(root)):
-            outermost.add(root)
-    return sorted(outermost)

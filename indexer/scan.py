@@ -1,55 +1,134 @@
 """Compare the files of a source with the catalogue, without opening any."""
 
-import json
+import logging
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
-from cbir.folders import File, Stamp, is_reached_from
-from cbir.store.locations import Failure, State, within
+from cbir.files import printable
+from cbir.folders import File, Stamp, Walker, is_reached_from
+from cbir.sources.addresses import address_of, archive_kind, in_bucket
+from cbir.sources.buckets import list_objects
+from cbir.sources.reading import stamp_of
+from cbir.store.locations import Failure, State, members_of, within
+from cbir.store.schema import locations
+from cbir.store.store import Store
 
+from .backlog import Backlog
+from .excludes import Excludes
+from .extract import BATCH_FILES
 from .writer import Writer
 
-
-class Backlog:
-    """The files to read. It spills to disk, so memory does not grow with the archive."""
-
-    IN_MEMORY_BYTES = 1 << 20
-
-    def __init__(self) -> None:
-        self._lines = tempfile.SpooledTemporaryFile(self.IN_MEMORY_BYTES, "w+")  # noqa: SIM115
-        self.count = 0
-
-    def add(self, path: bytes) -> None:
-        self._lines.write(json.dumps(os.fsdecode(path)) + "\n")
-        self.count += 1
-
-    def __iter__(self) -> Iterator[bytes]:
-        self._lines.seek(0)
-        return (os.fsencode(json.loads(line)) for line in self._lines)
-
-    def close(self) -> None:
-        self._lines.close()
+log = logging.getLogger(__name__)
 
 
-def scan(root: bytes, files: Iterable[File], writer: Writer, backlog: Backlog) -> None:
-    """Note what is unchanged or gone, and put what is new or changed in the backlog."""
-    for file, row in _paired(files, writer.catalogue.locations.rows(within(root))):
-        if file is None:
+class Scanner:
+    """Notes what is unchanged or gone, and puts what is new or changed in the backlog.
+
+    A file that `is_ready` refuses is left as it is, for another time.
+    """
+
+    def __init__(
+        self, store: Store, writer: Writer, backlog: Backlog, is_ready: Callable[[File], bool]
+    ) -> None:
+        self._writer, self._backlog, self._is_ready = writer, backlog, is_ready
+        self._locations, self._owns = store.catalogue.locations, store.owns
+        self._excludes = Excludes(store.catalogue)
+        self._walker = Walker(self._locations.sources(), self._owns, self._excludes.match)
+
+    def scan(self, root: bytes) -> None:
+        """A folder, a bucket's prefix, or one file."""
+        if self._excludes.match(root):
+            log.warning("%s is excluded; see --forget-excludes.", printable(root))
+        if not in_bucket(root):
+            self._merge(root, self._walker.files(root))
+            return
+        # The listing is complete before anything is concluded from it, and is sorted here.
+        with closing(Backlog()) as listing:
+            try:
+                for file in list_objects(root):
+                    if is_reached_from(file.path, {root}) and not self._excludes.match(file.path):
+                        listing.add(file)
+            except OSError as error:
+                reason = f"its listing failed, so it is left as it was ({error.strerror})"
+                self._writer.note_failure(Failure(address_of(root), reason))
+            else:
+                self._merge(root, listing)
+        self._writer.trust(root)
+
+    def scan_listed(self, paths: Iterable[bytes]) -> Iterator[bytes]:
+        """Single files. Yields those at or within which something may be missing."""
+        remaining, folders = iter(paths), 0
+        while chunk := list(islice(remaining, BATCH_FILES)):
+            rows = {row.path: row for row in self._locations.rows(locations.c.path.in_(chunk))}
+            for path in chunk:
+                row = rows.get(path)
+                if self._owns(path) or not is_reached_from(path, {os.path.dirname(path)}):
+                    continue
+                if self._excludes.match(path, listed=True):
+                    if row:
+                        self._writer.note_excluded(path)
+                    continue
+                try:
+                    stamp = stamp_of(path)
+                except OSError as error:
+                    self._writer.note_failure(Failure(address_of(path), error.strerror or ""))
+                    continue
+                if stamp:
+                    self._compare(File(path, stamp), row)
+                elif row:
+                    self._writer.note_gone(path, row.state)
+                elif os.path.isdir(path):
+                    folders += 1
+                elif not os.path.lexists(path) and not self._locations.counts(within(path)):
+                    self._writer.note_failure(Failure(address_of(path), "there is no such file"))
+                if not stamp or archive_kind(path):
+                    yield from () if os.path.isdir(path) else (path,)
+        self._writer.flush_states()
+        if folders:
+            log.info("A list names files; %d folders in it were passed over", folders)
+
+    def _merge(self, root: bytes, files: Iterable[File]) -> None:
+        for file, row in _paired(files, self._locations.rows(within(root), members=False)):
+            if file is not None:
+                self._compare(file, row)
+            elif self._excludes.match(row.path):
+                self._writer.note_excluded(row.path)
             # What lies in a hidden folder was indexed as a source of its own.
-            if is_reached_from(row.path, {root}):
-                writer.note_gone(row.path, row.state)
-        elif row is None or row.state == State.MOVED:
-            backlog.add(file.path)
+            elif is_reached_from(row.path, {root}):
+                self._writer.note_gone(row.path, row.state)
+        self._writer.flush_states()
+
+    def _compare(self, file: File, row: Any) -> None:
+        writer = self._writer
+        if row is None or row.state == State.MOVED:
+            self._add(file)
         elif file.stamp != Stamp(row.size, row.modified_ns, row.changed_ns):
             writer.note_seen(row.path, row.state)
-            backlog.add(file.path)
-        elif row.state == State.FAILED:
-            writer.note_failure(Failure(os.fsdecode(row.path), row.reason))
-        elif row.state != State.IGNORED:
+            self._add(file)
+        elif row.state in (State.PRESENT, State.MISSING):
             writer.note_unchanged(row.path, row.state)
-    writer.flush_states()
+        elif row.state == State.IGNORED:
+            if archive_kind(row.path):  # A release that could not read archives passed it over.
+                self._add(file)
+        else:
+            if row.state == State.FAILED:
+                writer.note_failure(Failure(address_of(row.path), row.reason))
+            if archive_kind(row.path):
+                self._count_members(row.path)
+
+    def _add(self, file: File) -> None:
+        if self._is_ready(file):
+            self._backlog.add(file)
+
+    def _count_members(self, archive: bytes) -> None:
+        counts = self._locations.counts(members_of(archive))
+        self._writer.counts["unchanged"] += counts[State.PRESENT]
+        if counts[State.FAILED]:
+            for failure in self._locations.failures(members_of(archive)):
+                self._writer.note_failure(failure)
 
 
 def _paired(files: Iterable[File], rows: Iterator[Any]) -> Iterator[tuple[File | None, Any]]:

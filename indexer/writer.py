@@ -4,14 +4,24 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 
 from cbir.features.recipe import Recipe
 from cbir.folders import is_within
+from cbir.sources.addresses import address_of, archive_kind, in_bucket, is_member, split_member
+from cbir.sources.reading import stamp_of
 from cbir.store.catalogue import Catalogue, put_setting
 from cbir.store.details import add_details
-from cbir.store.locations import FINDABLE, Failure, State
+from cbir.store.locations import (
+    FINDABLE,
+    UNSTAMPED,
+    Failure,
+    State,
+    members_of,
+    unstamp_archives,
+)
 from cbir.store.schema import contents, locations, recipes, sources, thumbnails, vectors
 
 from .extract import BATCH_FILES, Extracted, Outcome
@@ -26,8 +36,17 @@ class Writer:
         self._recipe_ids: dict[Recipe, int] = {}
         # Files can still be reached through such a source, but they have left it.
         self._linked_sources = [
-            source for source in catalogue.locations.sources() if os.path.realpath(source) != source
+            source
+            for source in catalogue.locations.sources()
+            if not in_bucket(source) and os.path.realpath(source) != source
         ]
+        # Where a bucket need not, or cannot, be asked whether an object is still there.
+        self._trusted: list[bytes] = []
+        # Contents that were counted as copies, and may yet turn out to have left an archive.
+        self._copies: Counter[int] = Counter()
+        self._gone_archives: list[bytes] = []
+        self._left_archives: set[bytes] = set()
+        self._outdated: list[bytes] = []
         # Cached so that a thousand identical copies do not each look at all the others.
         self._vacated = lru_cache(maxsize=2 * BATCH_FILES)(self._find_vacated)
 
@@ -51,8 +70,38 @@ class Writer:
     def note_gone(self, path: bytes, state: str) -> None:
         if state == State.PRESENT:
             self._set_state(path, State.MISSING)
-        elif state in (State.FAILED, State.IGNORED):
+        elif state in (State.FAILED, State.IGNORED, State.ARCHIVE):
+            if archive_kind(path) and not is_member(path):
+                self._gone_archives.append(path)
             self._set_state(path, None)
+
+    def note_left(self, members: Iterable[Any]) -> None:
+        """The rows that their archive no longer has. Only its end tells, so a move may be late."""
+        for row in members:
+            if row.state == State.PRESENT and self._copies[row.content_id]:
+                self._copies[row.content_id] -= 1
+                self.counts.update(indexed=-1, moved=1)
+                self._set_state(row.path, State.MOVED)
+            else:
+                self.note_gone(row.path, row.state)
+        self.flush_states()
+
+    def note_excluded(self, path: bytes) -> None:
+        """Its vectors stay until `prune`, so taking the pattern back costs no extraction."""
+        if archive_kind(path):
+            with self.catalogue.engine.begin() as connection:
+                connection.execute(locations.delete().where(members_of(path)))
+        self._set_state(path, None)
+
+    def note_outdated(self, member: bytes) -> None:
+        """Have it read when its archive is next opened."""
+        self._outdated.append(member)
+        if len(self._outdated) >= BATCH_FILES:
+            self.flush_states()
+
+    def trust(self, root: bytes) -> None:
+        """The catalogue says all that can be known about which objects are below this prefix."""
+        self._trusted.append(root)
 
     def _set_state(self, path: bytes, state: State | None) -> None:
         """None drops the row, which is only done where no picture is known."""
@@ -69,7 +118,19 @@ class Writer:
         for state, paths in self._new_states.items():
             change = locations.update().values(state=state) if state else locations.delete()
             connection.execute(change.where(locations.c.path.in_(paths)))
-        self._new_states.clear()
+        for archive in self._gone_archives:
+            members, state_of = members_of(archive), locations.c.state
+            unread = state_of.not_in([*FINDABLE, State.MOVED])
+            connection.execute(locations.delete().where(members, unread))
+            change = locations.update().values(state=State.MISSING)
+            connection.execute(change.where(members, state_of.not_in([State.MISSING, State.MOVED])))
+        for archive in self._left_archives:  # It may come back, with the members that moved.
+            unstamp_archives(connection, locations.c.path == archive)
+        if self._outdated:
+            change = locations.update().values(changed_ns=UNSTAMPED)
+            connection.execute(change.where(locations.c.path.in_(self._outdated)))
+        for done in (self._new_states, self._gone_archives, self._left_archives, self._outdated):
+            done.clear()
 
     def commit(self, outcomes: list[Outcome]) -> None:
         outcomes = sorted(outcomes, key=lambda outcome: outcome.path)
@@ -86,7 +147,7 @@ class Writer:
                         self.note_gone(old.path, old.state)
                     continue
                 if outcome.reason:
-                    self.note_failure(Failure(os.fsdecode(outcome.path), outcome.reason))
+                    self.note_failure(Failure(address_of(outcome.path), outcome.reason))
                 elif content_id:
                     old_id = old.content_id if old and old.state != State.MOVED else None
                     self.counts[self._classify(old_id, content_id, content_id in added)] += 1
@@ -103,9 +164,14 @@ class Writer:
     def _classify(self, old_id: int | None, content_id: int, is_new: bool) -> str:
         if old_id == content_id:
             return "unchanged"
-        if is_new or not (vacated := self._vacated(content_id)):
+        if is_new:
             return "indexed"
-        self._new_states.setdefault(State.MOVED, []).append(vacated.pop())
+        if not (vacated := self._vacated(content_id)):
+            self._copies[content_id] += 1
+            return "indexed"
+        self._new_states.setdefault(State.MOVED, []).append(path := vacated.pop())
+        if is_member(path) and self._is_gone(path):
+            self._left_archives.add(split_member(path)[0])
         return "moved"
 
     def _find_vacated(self, content_id: int) -> list[bytes]:
@@ -119,7 +185,16 @@ class Writer:
         ]
 
     def _is_gone(self, path: bytes) -> bool:
-        return not os.path.isfile(path) or any(is_within(path, s) for s in self._linked_sources)
+        file = split_member(path)[0]
+        if not in_bucket(file):
+            return not os.path.isfile(file) or any(is_within(file, s) for s in self._linked_sources)
+        if any(is_within(file, root) for root in self._trusted):
+            return False
+        try:
+            return stamp_of(file) is None
+        except OSError:
+            self.trust(b"/".join(file.split(b"/")[:3]))
+            return False
 
     def _write_contents(
         self, connection: sa.Connection, outcomes: list[Outcome]

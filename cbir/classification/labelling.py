@@ -17,6 +17,7 @@ from cbir.examples import Progress
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
 from cbir.folders import pictures_in
+from cbir.sources.addresses import address_of
 from cbir.store.labels import Label
 from cbir.store.locations import Locations
 from cbir.threads import map_in_threads
@@ -147,7 +148,7 @@ def _stored_files(locations: Locations, last_id: int) -> Iterator[tuple[int, str
     for start in range(1, last_id + 1, STORED_PER_STEP):
         places = locations.of(range(start, min(start + STORED_PER_STEP, last_id + 1)))
         for content_id in sorted(places):
-            yield from ((content_id, os.fsdecode(place.path)) for place in places[content_id])
+            yield from ((content_id, address_of(place.path)) for place in places[content_id])
 
 
 def _files(name: PathLike, collection: Collection) -> list[str]:

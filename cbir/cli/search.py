@@ -8,6 +8,7 @@ import click
 import cbir
 from cbir.cli.common import collection_option, json_option, model_option, print_json
 from cbir.files import printable
+from cbir.sources.addresses import name_of
 from cbir.spreadsheets import writing_csv
 
 COLUMNS = ("path", "score", "similarity", "inliers", "missing")
@@ -134,7 +135,7 @@ def _save_sheet(collection: "cbir.Collection", hits: "list[cbir.Hit]", path: Pat
     from cbir.images import contact_sheet
 
     tiles = [
-        (thumbnail, f"{hit.score:.2f} {printable(Path(hit.path).name)}")
+        (thumbnail, f"{hit.score:.2f} {printable(name_of(hit.path))}")
         for hit in hits
         if (thumbnail := collection.thumbnail(hit.id))
     ]

@@ -13,6 +13,7 @@ from cbir.examples import Progress
 from cbir.search.options import Options
 from cbir.search.ranking import nearest
 from cbir.search.searcher import run_search
+from cbir.sources.addresses import address_of
 from cbir.threads import map_in_threads
 
 # Each query ranks everything, so a larger set is measured on a sample of queries.
@@ -46,7 +47,7 @@ def evaluate_retrieval(
     store = collection.store()
     places = store.catalogue.locations.of(range(1, store.snapshot().last_id + 1))
     ids = np.array(sorted(places), int)
-    folders = [os.fsdecode(os.path.dirname(places[id_][0].path)) for id_ in ids]
+    folders = [address_of(os.path.dirname(places[id_][0].path)) for id_ in ids]
     _, classes, sizes = np.unique(folders, return_inverse=True, return_counts=True)
     queries = np.random.default_rng(0).permutation(np.flatnonzero(sizes[classes] > 1))[
         :most_queries
@@ -58,7 +59,7 @@ def evaluate_retrieval(
     def score(row: int) -> tuple[float, ...]:
         query_id = int(ids[row])
         try:
-            found = run_search(store, [os.fsdecode(places[query_id][0].path)], whole)
+            found = run_search(store, [address_of(places[query_id][0].path)], whole)
         except UnreadablePictureError:
             found = run_search(store, [query_id], whole)
         others = found.ranking[found.ranking.ids != query_id]

@@ -7,18 +7,28 @@ from typing import BinaryIO
 
 from cbir.errors import UnreadablePictureError
 from cbir.files import PathLike, printable
+from cbir.sources.addresses import is_url, location_of
 
 
 @contextmanager
 def open_picture(source: PathLike | bytes) -> Iterator[BinaryIO]:
-    """A seekable file, from a path or from a file's bytes."""
+    """A seekable file, from a path, the address of a member or an object, or a file's bytes."""
     name = "the picture" if isinstance(source, bytes) else printable(source)
     try:
-        file = io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise UnreadablePictureError(f"Cannot read {name}: {error.strerror}.") from error
-    try:
-        with file:
+        with _open(source) as file:
             yield file if file.seekable() else io.BytesIO(file.read())
     except UnreadablePictureError as error:
         raise UnreadablePictureError(f"Cannot read {name}: {error}.") from error
+
+
+def _open(source: PathLike | bytes) -> BinaryIO:
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    try:
+        if not is_url(source):
+            return open(source, "rb")
+        from cbir.sources.reading import open_location  # It needs this package in turn.
+
+        return open_location(location_of(source))
+    except OSError as error:
+        raise UnreadablePictureError(error.strerror) from error

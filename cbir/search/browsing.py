@@ -1,12 +1,12 @@
 """Look through a collection without a query, and at one picture."""
 
-import os
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from cbir.search.admission import Admission
 from cbir.search.options import Options
+from cbir.sources.addresses import address_of
 from cbir.store.catalogue import LARGEST_ID, Catalogue
 from cbir.store.details import details_of
 from cbir.store.locations import Locations
@@ -54,7 +54,7 @@ def browse(catalogue: Catalogue, options: Options) -> list[Entry]:
         ids = admit.among[::-1][options.offset :][: options.k].tolist()
     places = admit(ids)
     first = ((id_, places[id_][0]) for id_ in ids if id_ in places)
-    return [Entry(id_, os.fsdecode(place.path), place.missing) for id_, place in first]
+    return [Entry(id_, address_of(place.path), place.missing) for id_, place in first]
 
 
 def details(catalogue: Catalogue, content_id: int) -> Details:
@@ -65,7 +65,7 @@ def details(catalogue: Catalogue, content_id: int) -> Details:
         own_labels = sorted(set(connection.scalars(named)))
     return Details(
         content_id,
-        [os.fsdecode(place.path) for place in places],
+        [address_of(place.path) for place in places],
         places[0].missing,
         *stored.size_px,
         size or 0,

@@ -1,6 +1,5 @@
 """Group the copies of a picture, without comparing all pairs."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from cbir.features.fingerprint import BITS, FINGERPRINT
 from cbir.images import Picture, decode
 from cbir.search.copies import is_copy
 from cbir.search.parts import find_parts
+from cbir.sources.addresses import address_of
 from cbir.store.catalogue import IDS_PER_QUERY
 from cbir.store.store import Store
 from cbir.threads import map_in_threads
@@ -168,7 +168,7 @@ def _group(members: list[tuple[_Item, bool]]) -> list[Copy]:
                 relation: Relation = "crop" if is_crop else "copy"
                 if best_hash in (None, sha256):
                     relation, best_hash = "identical" if best_hash else "best", sha256
-                path, folder = os.fsdecode(place.path), item.store.name
+                path, folder = address_of(place.path), item.store.name
                 yield Copy(path, relation, item.width, item.height, item.bytes, item.id, folder)
 
     return list(files())

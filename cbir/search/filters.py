@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from cbir.errors import CbirError
 from cbir.files import PathLike, printable
 from cbir.folders import is_within
+from cbir.sources.addresses import joined, location_of, read_as_members
 from cbir.store.catalogue import LARGEST_ID, Catalogue
 from cbir.store.locations import FINDABLE, within
 from cbir.store.schema import contents, details, keywords, labels, locations
@@ -74,8 +75,9 @@ class Filters:
         if b"\0" in name:
             raise CbirError("A folder's name cannot hold a null character.")
         tops = [] if os.path.isabs(name) else catalogue.locations.sources()
-        below = {os.path.normpath(os.path.join(top, name)) for top in tops}
-        folders = {os.path.realpath(name), os.path.abspath(name), *below}
+        named = {os.path.abspath(name), *(joined(top, name) for top in tops)}
+        folders = {location_of(self.folder), *named}
+        folders |= {inside for folder in folders for inside in read_as_members(folder)}
         if known := [f for f in folders if next(catalogue.locations.rows(within(f), page=1), None)]:
             return known
         raise CbirError(f"The collection has nothing in {printable(name)}; check the path.")

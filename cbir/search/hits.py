@@ -1,6 +1,5 @@
 """Turn a query's ranking into hits: files, with their scores and the reasons for them."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from cbir.search.options import Options
 from cbir.search.parts import Verified
 from cbir.search.ranking import Probe, Ranking, embeddings_of
+from cbir.sources.addresses import address_of
 from cbir.store.locations import Place
 from cbir.store.store import Snapshot
 
@@ -75,7 +75,7 @@ class Found:
                 self.places[content_id], key=lambda p: p.path != query_path
             ):
                 hits.append(
-                    Hit(os.fsdecode(path), score, similarity, named, content_id, missing, *proof)
+                    Hit(address_of(path), score, similarity, named, content_id, missing, *proof)
                 )
         return hits[options.offset :][: options.k]
 

@@ -16,6 +16,7 @@ from cbir.images import Picture, decode, open_picture
 from cbir.search.hits import Hit
 from cbir.search.options import Region
 from cbir.search.parts import QUERY_KEYPOINTS, THUMBNAIL_KEYPOINTS
+from cbir.sources.addresses import address_of
 from cbir.store.generation import Generation
 from cbir.store.store import Store
 
@@ -87,7 +88,7 @@ def _read_stored(
     if region is None:
         return Example(picture, stored.vectors, content_id, THUMBNAIL_KEYPOINTS)
     try:
-        return read_example(store, extractor, os.fsdecode(places[0].path), region)
+        return read_example(store, extractor, address_of(places[0].path), region)
     except UnreadablePictureError:
         return Example(_cut(picture, region))
 

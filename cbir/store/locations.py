@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from cbir.sources.addresses import address_of, archive_kind, is_member, members_root, split_member
 from cbir.store.schema import locations, sources
 
 PAGE_ROWS = 5000
+#: As a row's `changed_ns` it matches no file, which is therefore read again.
+UNSTAMPED = -1
 
 
 class State(StrEnum):
@@ -22,6 +25,8 @@ class State(StrEnum):
     FAILED = "failed"
     #: Not a picture. Remembered so that a rescan does not open it again.
     IGNORED = "ignored"
+    #: A zip or tar file, whose members have rows of their own. Stamped once all of them are in.
+    ARCHIVE = "archive"
 
 
 FINDABLE = (State.PRESENT, State.MISSING)
@@ -52,6 +57,18 @@ def within(root: bytes) -> sa.ColumnElement[bool]:
     after_last = prefix[:-1] + bytes([prefix[-1] + 1])
     path = locations.c.path
     return (path >= root) & (path < after_last) & ((path == root) | (path >= prefix))
+
+
+def members_of(archive: bytes) -> sa.ColumnElement[bool]:
+    return within(members_root(archive))
+
+
+def unstamp_archives(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> None:
+    """Have the next scan open these archives again, the damaged ones too."""
+    states = locations.c.state.in_([State.ARCHIVE, State.FAILED])
+    paths = connection.scalars(sa.select(locations.c.path).where(condition, states)).all()
+    for path in filter(archive_kind, paths):
+        connection.execute(locations.update().filter_by(path=path).values(changed_ns=UNSTAMPED))
 
 
 class Locations:
@@ -85,17 +102,29 @@ class Locations:
             for content_id, found in paths[state].items()
         }
 
-    def rows(self, *conditions: sa.ColumnElement[bool], page: int = PAGE_ROWS) -> Iterator[Any]:
-        """Matching rows in order of path. They are read in pages, so a caller may write."""
+    def at(self, path: bytes) -> Any:
+        """The row, or None."""
+        with self._engine.connect() as connection:
+            return connection.execute(sa.select(locations).filter_by(path=path)).first()
+
+    def rows(
+        self, *conditions: sa.ColumnElement[bool], page: int = PAGE_ROWS, members: bool = True
+    ) -> Iterator[Any]:
+        """Matching rows in order of path. They are read in pages, so a caller may write.
+
+        Without `members`, an archive costs at most one page however many it has.
+        """
         last = b""
         while True:
             query = sa.select(locations).where(locations.c.path > last, *conditions)
             with self._engine.connect() as connection:
                 found = connection.execute(query.order_by(locations.c.path).limit(page)).all()
-            yield from found
+            yield from found if members else (row for row in found if not is_member(row.path))
             if len(found) < page:
                 return
             last = found[-1].path
+            if not members and is_member(last):
+                last = members_root(split_member(last)[0]) + b"\xff"
 
     def shared(self) -> list[int]:
         """The contents that are present at more than one path."""
@@ -104,9 +133,9 @@ class Locations:
             repeated = query.group_by(locations.c.content_id).having(sa.func.count() > 1)
             return list(connection.scalars(repeated))
 
-    def failures(self) -> list[Failure]:
-        rows = self.rows(locations.c.state == State.FAILED)
-        return [Failure(os.fsdecode(row.path), row.reason) for row in rows]
+    def failures(self, *conditions: sa.ColumnElement[bool]) -> list[Failure]:
+        rows = self.rows(locations.c.state == State.FAILED, *conditions)
+        return [Failure(address_of(row.path), row.reason) for row in rows]
 
     def counts(self, *conditions: sa.ColumnElement[bool]) -> Counter[str]:
         """How many locations are in each state."""

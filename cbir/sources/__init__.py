@@ -1,0 +1,1 @@
+"""Where pictures lie besides folders: in archives and in buckets."""

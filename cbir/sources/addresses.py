@@ -1,0 +1,125 @@
+r"""Between a location, which the catalogue stores, and an address, which people and fsspec use.
+
+    /photos/a.jpg                 /photos/a.jpg
+    s3://bucket/a.jpg             s3://bucket/a.jpg
+    /photos/b.zip/\0zip/in/a.jpg  zip://in/a.jpg::file:///photos/b.zip
+
+A member's location starts with its archive's, so a range of paths covers all that a folder holds.
+No file's name has a null byte, so nothing else can be taken for a member.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+
+from cbir.errors import CbirError
+from cbir.files import PathLike
+
+BUCKET_SCHEME = b"s3://"
+_INSIDE = b"/\0"
+_ARCHIVE_NAME = re.compile(rb"\.(?:(zip|cbz)|tar(?:\.(?:gz|bz2|xz))?|tgz|tbz2|txz)\Z", re.I)
+_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+)://")
+_MEMBER = re.compile(r"(zip|tar)://(.*)::((?:file://|s3://|/).*)", re.DOTALL)
+# A secret may hold a slash, so the colon before it counts as much as the @ after it.
+_CREDENTIALS = re.compile(
+    r"s3://(?:[^/]*[:@]|.*[?&](?:x-amz-[\w-]+|[\w-]*(?:key|keyid|secret|signature|token))=)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def is_url(name: object) -> bool:
+    return isinstance(name, str) and bool(_SCHEME.match(name))
+
+
+def in_bucket(location: bytes) -> bool:
+    return location.startswith(BUCKET_SCHEME)
+
+
+def is_member(location: bytes) -> bool:
+    return _INSIDE in location
+
+
+def archive_kind(location: bytes) -> bytes | None:
+    """`zip` or `tar`, if the name is an archive's."""
+    found = _ARCHIVE_NAME.search(location[-8:])
+    return found and (b"zip" if found[1] else b"tar")
+
+
+def members_root(archive: bytes) -> bytes:
+    """The folder, as it were, that holds an archive's members."""
+    return archive + _INSIDE + (archive_kind(archive) or b"")
+
+
+def split_member(location: bytes) -> tuple[bytes, bytes, bytes]:
+    """The file or object, the kind of archive and the member's name; the last two may be empty."""
+    container, _, inside = location.partition(_INSIDE)
+    kind, _, name = inside.partition(b"/")
+    return container, kind, name
+
+
+def address_of(location: bytes) -> str:
+    """An absolute path, or a URL that `fsspec.open` takes."""
+    container, kind, name = split_member(location)
+    if not kind:
+        return os.fsdecode(location)
+    scheme = b"" if in_bucket(container) else b"file://"
+    return os.fsdecode(b"%s://%s::%s%s" % (kind, name, scheme, container))
+
+
+def location_of(address: PathLike) -> bytes:
+    """The reverse of `address_of`, with any local path resolved."""
+    text = os.fspath(address)
+    if "\0" in text:
+        raise CbirError("A path cannot hold a null character.")
+    if not (scheme := _SCHEME.match(text)):
+        return os.fsencode(os.path.realpath(os.path.expanduser(text)))
+    if member := _MEMBER.fullmatch(text):
+        inside = os.fsencode(f"{member[1]}/{member[2].strip('/')}").rstrip(b"/")
+        return location_of(member[3]) + _INSIDE + inside
+    if scheme[1] == "file":
+        return location_of(text[scheme.end() :])
+    # The refusals leave the URL out, because it may hold a password.
+    if scheme[1] != "s3" or not text[scheme.end() :].strip("/"):
+        raise CbirError(
+            f"Cannot use this {scheme[0]} URL; write a path, s3://BUCKET/KEY, "
+            "or zip://MEMBER::file:///ARCHIVE."
+        )
+    if _CREDENTIALS.match(text):
+        raise CbirError(
+            "A URL must not carry credentials; write s3://BUCKET/KEY, and set "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+        )
+    return os.fsencode(text.rstrip("/"))
+
+
+def plain_path(location: bytes) -> bytes:
+    """As if each archive were a folder: for patterns and labels, not for opening."""
+    container, kind, name = split_member(location)
+    return container + b"/" + name.removeprefix(b"./") if kind else location
+
+
+def read_as_members(path: bytes) -> Iterator[bytes]:
+    """The locations whose `plain_path` this may be."""
+    for slash in re.finditer(b"/", path):
+        if archive_kind(archive := path[: slash.start()]) and not is_member(path):
+            for start in (b"/", b"/./"):
+                yield members_root(archive) + start + path[slash.end() :]
+
+
+def joined(source: bytes, relative: bytes) -> bytes:
+    """Without any `.` or `..`."""
+    scheme = BUCKET_SCHEME if in_bucket(source) else b""
+    return scheme + os.path.normpath(os.path.join(source.removeprefix(scheme), relative))
+
+
+def name_of(address: str) -> str:
+    """The picture's own file name, which in a member's address is not at the end."""
+    member = _MEMBER.fullmatch(address)
+    return os.path.basename((member[2] or member[3]) if member else address)
+
+
+def folder_of(address: str) -> str:
+    """The address of the folder that holds it, which `Filters.folder` takes."""
+    if member := _MEMBER.fullmatch(address):
+        return f"{member[1]}://{os.path.dirname(member[2])}::{member[3]}"
+    return os.path.dirname(address)

@@ -1,0 +1,201 @@
+"""Hand jobs to a Dask cluster, and find the files that kill its workers.
+
+Workers have no catalogue, so a batch makes two trips: one for its hashes, and one to be read with
+the vectors that are already stored for those.
+"""
+
+import logging
+import os
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from cbir.errors import CbirError
+from cbir.features.profiles import Profile
+from cbir.files import printable
+from cbir.sources.addresses import in_bucket, split_member
+from cbir.sources.secrets import redacted
+from cbir.store.catalogue import Content
+from cbir.store.locations import State
+
+from .extract import CARRIED_BYTES, Job, Outcome
+from .tasks import Order, hash_batch, read_batch
+
+log = logging.getLogger(__name__)
+
+CONNECT_TIMEOUT_S = 15
+# A task takes Dask some milliseconds, and this many small pictures a few hundred.
+TASK_FILES = 12
+TASK_BYTES = 4 << 20
+# One being read, one being hashed, and one on its way: a worker then never waits for the writer.
+TASKS_PER_THREAD = 3
+# How often to ask whether workers have come or gone.
+RECOUNT_S = 5
+KILLER = "reading it killed the cluster's workers; it is set aside until it changes"
+
+
+@contextmanager
+def connect(address: str, profile: Profile) -> Iterator["Cluster"]:
+    """A cluster whose workers all make this profile's vectors as this process does."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise CbirError("--scheduler needs an extra; pip install 'cbir[dask]'.") from None
+    if redacted(address) != address:
+        raise CbirError("A scheduler's address must not carry credentials; write tcp://HOST:PORT.")
+    try:
+        client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CbirError(
+            f"Cannot reach a scheduler at {printable(address)}; "
+            "start one with `dask scheduler`, or check the address."
+        ) from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # A compressed tar's members.
+        cluster = Cluster(client, Order.of(profile))
+        cluster.check_workers()
+        yield cluster
+
+
+@dataclass(frozen=True)
+class _Task:
+    jobs: list[Job]
+    is_hashed: bool = False
+    #: Nothing else runs meanwhile, so a worker's death is this file's doing.
+    alone: bool = False
+
+
+class Cluster:
+    """Dask runs a dead worker's tasks again, and gives up on one that was there at several deaths.
+
+    Its files are then tried singly, and one that is given up on again is tried alone.
+    """
+
+    def __init__(self, client: Any, order: Order) -> None:
+        self._client, self._order = client, order
+        self._pool = client.get_executor(pure=False)
+        self._running: dict[Future[Any], _Task] = {}
+        self._singles: deque[Job] = deque()
+        self._suspects: deque[Job] = deque()
+        self._threads, self._counted_at = -1, float("-inf")
+        self.find: Callable[[bytes], Content | None] = lambda sha256: None
+
+    def check_workers(self) -> None:
+        """Each task checks as well, for the sake of workers that join later."""
+        for worker, answer in self._client.run(self._order.check, on_error="return").items():
+            if isinstance(answer, CbirError):
+                raise answer
+            if isinstance(answer, Exception) and not isinstance(answer, OSError):
+                raise _unfit(f"The worker at {worker}", answer)
+
+    def feed(self, jobs: Iterator[Job]) -> bool:
+        room = max(self._count_threads(), 1) * TASKS_PER_THREAD
+        if self._suspects and not self._running:
+            self._start(_Task([self._suspects.popleft()], alone=True))
+        while len(self._running) < room and not self._must_wait(room):
+            if not (batch := [self._singles.popleft()] if self._singles else _take(jobs)):
+                break
+            self._start(_Task(batch))
+        return bool(self._running)
+
+    def collect(self, timeout_s: float) -> list[Outcome]:
+        from distributed import KilledWorker
+
+        outcomes: list[Outcome] = []
+        for future in wait(self._running, timeout_s, FIRST_COMPLETED).done:
+            task = self._running.pop(future)
+            try:
+                result = future.result()
+            except KilledWorker:
+                outcomes += self._suspect(task)
+            except CbirError:
+                raise
+            except CancelledError:
+                raise _lost() from None
+            except Exception as error:
+                raise _unfit("A worker", error) from error
+            else:
+                if task.is_hashed:
+                    outcomes += map(_seen_by_worker, result)
+                else:
+                    self._read(task, result)
+        return outcomes
+
+    def _must_wait(self, room: int) -> bool:
+        tasks = self._running.values()
+        carried = sum(len(job.content) for task in tasks for job in task.jobs)
+        return (
+            bool(self._suspects)
+            or any(task.alone for task in tasks)
+            or carried > CARRIED_BYTES + room * TASK_BYTES
+        )
+
+    def _start(self, task: _Task) -> None:
+        if all(job.content for job in task.jobs):
+            self._read(task, hash_batch(task.jobs))
+        else:
+            self._submit(task, partial(hash_batch, task.jobs))
+
+    def _read(self, task: _Task, hashes: list[bytes]) -> None:
+        known = {sha256: found for sha256 in hashes if (found := self.find(sha256))}
+        work = partial(read_batch, self._order, task.jobs, known)
+        self._submit(replace(task, is_hashed=True), work)
+
+    def _submit(self, task: _Task, work: Callable[[], object]) -> None:
+        if self._client.status != "running":
+            raise _lost()
+        self._running[self._pool.submit(work)] = task
+
+    def _suspect(self, task: _Task) -> list[Outcome]:
+        if task.alone:
+            return [Outcome(job.path, job.stamp, State.FAILED, KILLER) for job in task.jobs]
+        (self._singles if len(task.jobs) > 1 else self._suspects).extend(task.jobs)
+        return []
+
+    def _count_threads(self) -> int:
+        if time.monotonic() - self._counted_at > RECOUNT_S:
+            if self._client.status != "running":
+                raise _lost()
+            try:
+                threads = sum(self._client.nthreads().values())
+            except OSError:
+                raise _lost() from None
+            if not threads and self._threads:
+                log.warning("The cluster has no workers; waiting for one")
+            self._threads, self._counted_at = threads, time.monotonic()
+        return self._threads
+
+
+def _take(jobs: Iterator[Job]) -> list[Job]:
+    batch, size = [], 0
+    for job in jobs:
+        batch.append(job)
+        size += job.stamp.size
+        if len(batch) >= TASK_FILES or size >= TASK_BYTES:
+            break
+    return batch
+
+
+def _seen_by_worker(outcome: Outcome) -> Outcome:
+    """A worker that lacks a mount must not make files count as missing."""
+    file = split_member(outcome.path)[0]
+    if outcome.state == State.MISSING and not in_bucket(file) and os.path.isfile(file):
+        raise CbirError(
+            f"A worker cannot see {printable(file)}; mount it at that path on every worker."
+        )
+    return outcome
+
+
+def _lost() -> CbirError:
+    return CbirError("The scheduler is gone; start it, and run the command again to carry on.")
+
+
+def _unfit(who: str, error: Exception) -> CbirError:
+    cause = redacted(repr(error))
+    return CbirError(f"{who} cannot do the work ({cause}); install this release of cbir there.")

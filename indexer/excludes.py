@@ -1,0 +1,78 @@
+"""The patterns that each source was given with `--exclude`, which the collection remembers."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+import sqlalchemy as sa
+
+from cbir.errors import CbirError
+from cbir.folders import is_within
+from cbir.sources.addresses import is_url, plain_path
+from cbir.store.catalogue import Catalogue, put_setting
+from cbir.store.locations import unstamp_archives, within
+
+#: Stands for the source of the files that came in lists.
+LISTS = b""
+
+
+class Excludes:
+    def __init__(self, catalogue: Catalogue) -> None:
+        stored = catalogue.setting("excludes") or {}
+        self._rules = [
+            (bytes.fromhex(root), _compile(pattern), _is_absolute(pattern))
+            for root, patterns in stored.items()
+            for pattern in patterns
+        ]
+
+    def match(self, location: bytes, *, listed: bool = False) -> bool:
+        """Whether a pattern matches this file or member, or a folder that it lies in."""
+        for root, pattern, is_absolute in self._rules:
+            if listed if root == LISTS else is_within(location, root):
+                path = plain_path(location)
+                below = path if is_absolute else b"/" + path[len(root) :].lstrip(b"/")
+                if pattern.match(os.fsdecode(below) + "/"):
+                    return True
+        return False
+
+
+def remember(
+    catalogue: Catalogue, roots: Iterable[bytes], patterns: Sequence[str], *, forget: bool
+) -> None:
+    """Add patterns to these sources; with `forget`, in place of those that they have."""
+    if not (patterns or forget):
+        return
+    # In hexadecimal, because JSON cannot hold every name.
+    stored = catalogue.setting("excludes") or {}
+    with catalogue.engine.begin() as connection:
+        for root in roots:
+            below = [key for key in stored if root and is_within(bytes.fromhex(key), root)]
+            before = dict(stored)
+            for key in (root.hex(), *below) if forget else ():
+                stored.pop(key, None)
+            if patterns:
+                stored[root.hex()] = sorted({*stored.get(root.hex(), ()), *patterns})
+            if stored != before:  # Other members are wanted now.
+                unstamp_archives(connection, sa.true() if root == LISTS else within(root))
+        put_setting(connection, "excludes", stored)
+
+
+def check_patterns(patterns: Sequence[str]) -> None:
+    for pattern in patterns:
+        if not pattern.strip("/"):
+            raise CbirError("A pattern to exclude is empty; write one such as '*.gif' or 'drafts'.")
+        if is_url(pattern):
+            raise CbirError("A pattern to exclude cannot be a URL; write what follows the source.")
+
+
+def _is_absolute(pattern: str) -> bool:
+    return pattern.startswith("/")
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    """Matches whole names, at any depth, in a path that starts and ends with a slash."""
+    names = re.sub(r"^(\.?/|\*+/)+", "", pattern).rstrip("/") or "*"
+    return re.compile(
+        fnmatch.translate(f"{pattern.rstrip('/')}/*" if _is_absolute(pattern) else f"*/{names}/*")
+    )

@@ -1,0 +1,164 @@
+"""Turn a backlog into jobs, one for each file and for each new or changed member of an archive."""
+
+import os
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import IO, Any, BinaryIO
+from zipfile import ZipInfo
+
+from cbir.folders import File, Stamp, is_picture, is_reached_from
+from cbir.images import HEADER_BYTES, looks_like_picture
+from cbir.sources import archives
+from cbir.sources.addresses import address_of, archive_kind, in_bucket, members_root, split_member
+from cbir.sources.archives import DamagedArchiveError, Member
+from cbir.sources.reading import open_file
+from cbir.store.locations import UNSTAMPED, Failure, State, members_of
+
+from .excludes import Excludes
+from .extract import RETRY, Job, Outcome
+from .writer import Writer
+
+# A WebDataset shard has some of these beside every picture. They are not worth a look or a row.
+SIDECARS = (b".json", b".txt", b".cls")
+
+
+@dataclass
+class _Open:
+    """An archive some of whose members are not yet written."""
+
+    #: What to write for the archive itself, once it has been listed to its end.
+    outcome: Outcome | None = None
+    waiting: Counter[bytes] = field(default_factory=Counter)
+    #: For each waiting name, the stamp of the last member to have it.
+    latest: dict[bytes, Stamp] = field(default_factory=dict)
+    is_complete: bool = True
+
+
+class Jobs:
+    """An archive is stamped in the transaction that writes its last member, so a run that is
+    stopped leaves it to be opened again, and the members that are in are then passed over.
+    """
+
+    def __init__(self, writer: Writer, sources: set[bytes], *, remote: bool) -> None:
+        self._writer, self._sources, self._remote = writer, sources, remote
+        self._excludes = Excludes(writer.catalogue)
+        self._open: dict[bytes, _Open] = {}
+        self.member_count = 0
+
+    def of(self, files: Iterable[File]) -> Generator[Job, None, None]:
+        for file in files:
+            if kind := archive_kind(file.path):
+                yield from self._of_archive(file, kind)
+            else:
+                yield Job(*file)
+
+    def settle(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """What to write for these outcomes: with the archives that they finish."""
+        kept = [outcome for outcome in outcomes if self._counts(outcome)]
+        for path, archive in list(self._open.items()):
+            if archive.outcome and not archive.waiting:
+                del self._open[path]
+                outcome = archive.outcome
+                stamp = outcome.stamp if archive.is_complete else RETRY
+                kept.append(Outcome(path, stamp, outcome.state, outcome.reason))
+        return kept
+
+    def _counts(self, outcome: Outcome) -> bool:
+        """False if a later member of the same name has taken its place."""
+        path = outcome.path
+        if (archive := self._open.get(split_member(path)[0])) is None:
+            return True
+        latest = archive.latest[path]
+        archive.waiting[path] -= 1
+        if not archive.waiting[path]:
+            del archive.waiting[path], archive.latest[path]
+        archive.is_complete &= outcome.stamp != RETRY
+        return outcome.stamp in (latest, RETRY)
+
+    def _of_archive(self, file: File, kind: bytes) -> Iterator[Job]:
+        archive = _Open()
+        try:
+            with open_file(file.path, file.stamp.size) as opened:
+                if looks_like_picture(opened.read(HEADER_BYTES)):  # The content decides.
+                    yield Job(*file)
+                    return
+                opened.seek(0)
+                self._open[file.path] = archive
+                for job in self._of_members(file, opened, kind):
+                    archive.waiting[job.path] += 1
+                    archive.latest[job.path] = job.stamp
+                    self.member_count += 1
+                    yield job
+            archive.outcome = Outcome(*file, State.ARCHIVE)
+        except DamagedArchiveError as error:
+            archive.outcome = Outcome(*file, State.FAILED, str(error))
+        except OSError as error:
+            archive.outcome = Outcome.of_error(file.path, error)
+        self._open[file.path] = archive
+
+    def _of_members(self, file: File, opened: BinaryIO, kind: bytes) -> Iterator[Job]:
+        writer, locations = self._writer, self._writer.catalogue.locations
+        own = locations.at(file.path)
+        resuming = own is not None and own.changed_ns == UNSTAMPED
+        unseen = {row.path: row for row in locations.rows(members_of(file.path))}
+        writer.commit([Outcome(file.path, RETRY, State.ARCHIVE)])
+        root, listed = members_root(file.path), not is_reached_from(file.path, self._sources)
+        try:
+            for member in archives.list_members(opened, kind):
+                if not _may_be_picture(member.name):
+                    continue
+                path, stamp = root + b"/" + member.name, _stamp(member, file.stamp)
+                row = unseen.pop(path, None)
+                if self._excludes.match(path, listed=listed):
+                    if row:
+                        writer.note_excluded(path)
+                elif row is None or not self._is_done(row, stamp, resuming):
+                    yield from self._job(Job(path, stamp, file.stamp.size, member.entry), member)
+        except DamagedArchiveError:
+            writer.note_left(unseen.values())
+            raise
+        writer.note_left(unseen.values())
+
+    def _is_done(self, row: Any, stamp: Stamp, resuming: bool) -> bool:
+        if row.state == State.MOVED or stamp != (row.size, row.modified_ns, row.changed_ns):
+            return False
+        if row.state == State.FAILED:
+            # A repaired archive has the same entry as before, for other bytes.
+            if resuming:
+                self._writer.note_failure(Failure(address_of(row.path), row.reason))
+            return resuming
+        if row.state != State.IGNORED:
+            self._writer.note_unchanged(row.path, row.state)
+        return True
+
+    def _job(self, job: Job, member: Member) -> Iterator[Job]:
+        # Listing a tar in a bucket fetches most of it, so threads should not fetch it again.
+        in_passing = member.entry is None or (in_bucket(job.path) and not self._remote)
+        if not (in_passing and member.stream):
+            yield job
+        elif (content := _content(member, member.stream)) is not None:
+            yield Job(job.path, job.stamp, content=content)
+
+
+def _may_be_picture(name: bytes) -> bool:
+    is_clutter = not is_reached_from(os.path.normpath(b"/" + name), {b"/"})
+    return not is_clutter and not name.lower().endswith(SIDECARS)
+
+
+def _content(member: Member, stream: IO[bytes]) -> bytes | None:
+    """None if it is no picture. Of one that is too large, only the start."""
+    with archives.blaming_archive():
+        start = stream.read(HEADER_BYTES)
+        if not is_picture(member.name, BytesIO(start)):
+            return None
+        return start if member.size > archives.LARGEST_MEMBER_BYTES else start + stream.read()
+
+
+def _stamp(member: Member, archive: Stamp) -> Stamp:
+    """A tar has no checksum of a member's content, so any change to it casts doubt on them all."""
+    if isinstance(member.entry, ZipInfo):
+        return Stamp(member.size, member.modified_ns, member.entry.CRC)
+    version = archive.modified_ns + archive.changed_ns + archive.size + member.offset
+    return Stamp(member.size, member.modified_ns, version % 2**63)

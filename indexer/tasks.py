@@ -1,0 +1,62 @@
+"""What runs on a cluster's workers."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from cbir.errors import CbirError, UnreadablePictureError
+from cbir.extraction import Extractor, content_hash
+from cbir.features.profiles import Profile
+from cbir.features.recipe import Part
+from cbir.features.registry import Family
+from cbir.store.catalogue import Content
+from cbir.store.store import extracted_families
+from cbir.threads import keep_libraries_to_one_thread
+
+from . import extract
+from .extract import Job, Outcome, open_job
+
+
+@dataclass(frozen=True)
+class Order:
+    """The vectors that a collection wants."""
+
+    profile_json: str
+    parts: frozenset[Part]
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Order":
+        parts = frozenset(family.part for family in extracted_families(profile))
+        return cls(json.dumps(profile.to_dict()), parts)
+
+    def check(self) -> None:
+        different = self.parts ^ {family.part for family in _families(self.profile_json)}
+        if names := sorted({part.name for part in different}):
+            raise CbirError(
+                f"A worker has another version of {', '.join(names)}; "
+                "install the same release of cbir on every machine."
+            )
+
+
+def hash_batch(jobs: list[Job]) -> list[bytes]:
+    """The hashes of the pictures among them. Reading the others will report the cause."""
+    hashes = []
+    for job in jobs:
+        with suppress(OSError, UnreadablePictureError), open_job(job) as file:
+            if file:
+                hashes.append(content_hash(file))
+    return hashes
+
+
+def read_batch(order: Order, jobs: list[Job], known: dict[bytes, Content]) -> list[Outcome]:
+    order.check()
+    extractor = Extractor(_families(order.profile_json), known.get)
+    return [extract.read_file(job, extractor) for job in jobs]
+
+
+@lru_cache(maxsize=4)
+def _families(profile_json: str) -> list[Family]:
+    families = extracted_families(Profile.from_dict(json.loads(profile_json)))
+    keep_libraries_to_one_thread()
+    return families

@@ -1,0 +1,163 @@
+"""Keep a collection current, by scanning only the paths that the system says have changed."""
+
+import logging
+import os
+import stat
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import fields
+from typing import Any
+
+from cbir.collection import Collection
+from cbir.errors import CbirError
+from cbir.files import PathLike
+from cbir.folders import File, is_reached_from, is_within
+from cbir.sources.addresses import in_bucket
+
+from .excludes import Excludes
+from .roots import known_roots, outermost, resolve_roots
+from .run import Run, Setup, Summary, index
+
+log = logging.getLogger(__name__)
+
+#: A file is taken to be whole once it has not changed for this long.
+SETTLE_S = 2.0
+#: Buckets and single files send no events, so they are scanned this often.
+POLL_S = 60.0
+TICK_MS = 200
+
+
+def watch(
+    collection: Collection,
+    sources: PathLike | Iterable[PathLike] = (),
+    *,
+    on_summary: Callable[[Summary], None] = lambda summary: None,
+    stop: threading.Event | None = None,
+    **options: Any,
+) -> None:
+    """As `index`, whose options it takes, and then again for each change until `stop` is set."""
+    named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    known = set(collection.store().catalogue.locations.sources() if collection.exists() else ())
+    if not (roots := resolve_roots(named, known) or known_roots(known)):
+        raise CbirError("There is nothing to watch; name a folder of pictures.")
+    pending = _Pending()
+    shared = {field.name: options[field.name] for field in fields(Setup) if field.name in options}
+    setup = Setup(**shared, is_ready=pending.is_ready)
+    with closing(_changes(roots, stop or threading.Event())) as changes:
+        # Listening starts first, so that nothing slips in between the scan and it.
+        next(changes, None)
+        on_summary(index(collection, named, **options, is_ready=pending.is_ready))
+        log.info("Watching for changes; Ctrl-C stops")
+        store = collection.store()
+        for paths in changes:
+            pending.add(path for path in paths if not store.owns(path))
+            if not (due := pending.take_due()):
+                continue
+            excludes = Excludes(store.catalogue)
+            if due := outermost(p for p in _to_scan(due, roots) if not excludes.match(p)):
+                with store.writing(), closing(Run(store, store.profile, setup)) as run:
+                    summary = run.update(due)
+                if summary.indexed or summary.moved or summary.missing or summary.failed:
+                    on_summary(summary)
+
+
+class _Pending:
+    """The paths that have changed, and when each was last seen to."""
+
+    def __init__(self) -> None:
+        self._changed_at: dict[bytes, float] = {}
+
+    def add(self, paths: Iterable[bytes]) -> None:
+        self._changed_at |= dict.fromkeys(paths, time.monotonic())
+
+    def is_ready(self, file: File) -> bool:
+        """A folder that is scanned may hold a file that is still being written."""
+        age_s = time.time() - file.stamp.changed_ns / 1e9
+        if in_bucket(file.path) or not -SETTLE_S < age_s < SETTLE_S:
+            return True
+        self.add([file.path])
+        return False
+
+    def take_due(self) -> list[bytes]:
+        before = time.monotonic() - SETTLE_S
+        due = [path for path, moment in self._changed_at.items() if moment < before]
+        for path in due:
+            del self._changed_at[path]
+        return due
+
+
+def _to_scan(paths: list[bytes], roots: list[bytes]) -> Iterator[bytes]:
+    named = set(roots)
+    for path in paths:
+        if is_reached_from(path, named, is_folder=os.path.isdir(path)):
+            if in_bucket(path) or os.path.realpath(path) == path:
+                yield path
+            else:  # Only a whole walk can tell whether a link leads to something new.
+                yield from (root for root in roots if is_within(path, root))
+
+
+def _changes(roots: list[bytes], stop: threading.Event) -> Generator[list[bytes], None, None]:
+    """The paths that changed in each tick, which is mostly none."""
+    folders, polled_at = _folders(roots), time.monotonic()
+    while not stop.is_set():
+        with closing(_events(list(folders), stop)) as events:
+            for paths in events:
+                yield paths
+                if time.monotonic() - polled_at > POLL_S:
+                    polled_at = time.monotonic()
+                    yield [root for root in roots if root not in folders]
+                if _folders(roots) != folders:
+                    break
+        # A drive came or went, or events were lost.
+        folders = _folders(roots)
+        if not stop.is_set():
+            yield [root for root in roots if not in_bucket(root)]
+
+
+def _events(folders: list[bytes], stop: threading.Event) -> Generator[list[bytes], None, None]:
+    """Ends early if events were lost."""
+    import watchfiles
+
+    if not folders:
+        yield []
+        while not stop.wait(TICK_MS / 1000):
+            yield []
+        return
+    is_listening = False
+    try:
+        for changes in watchfiles.watch(
+            *map(os.fsdecode, folders),
+            watch_filter=None,
+            stop_event=stop,
+            rust_timeout=TICK_MS,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        ):
+            is_listening = True
+            yield [
+                os.fsencode(path)
+                for change, path in changes
+                # What changed inside a folder has events of its own.
+                if change != watchfiles.Change.modified or not os.path.isdir(path)
+            ]
+    except RuntimeError:  # watchfiles gives up at a name that is not UTF-8.
+        stop.wait(TICK_MS / 1000)
+    except OSError as error:
+        if not is_listening and all(map(os.path.isdir, folders)):
+            raise CbirError(
+                f"Cannot watch these folders ({error}); "
+                "raise fs.inotify.max_user_watches, or set WATCHFILES_FORCE_POLLING=1."
+            ) from error
+
+
+def _folders(roots: list[bytes]) -> dict[bytes, tuple[int, int]]:
+    """The roots that can be listened to, each with what tells it from another at its path."""
+    found = {}
+    for root in roots:
+        with suppress(OSError, UnicodeError):
+            root.decode()  # watchfiles takes no other names.
+            if not in_bucket(root) and stat.S_ISDIR((status := os.stat(root)).st_mode):
+                found[root] = status.st_dev, status.st_ino
+    return found

@@ -1,0 +1,89 @@
+"""`cbir index -` and `--exclude`."""
+
+import io
+import json
+
+import pytest
+from click.testing import CliRunner
+from sourcing import contents, listed, pack, run
+
+from cbir import extraction
+from cbir.cli import main
+from cbir.indexer import roots
+from cbir.store.catalogue import Catalogue
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (b"a b\r\n\ncaf\xe9\nlast", ["a b", "caf\udce9", "last"]),
+        (b"a\nb\0c\0", ["a\nb", "c"]),
+        (b"", []),
+    ],
+)
+def test_a_list_is_split(text, names, monkeypatch):
+    monkeypatch.setattr(roots, "CHUNK_BYTES", 4)
+    assert list(roots.read_list(io.BytesIO(text))) == names
+
+
+def test_a_list_on_stdin(collection, odd_paths):
+    folder = odd_paths[0].parent
+    text = b"\0".join(map(bytes, [folder, *odd_paths, odd_paths[0], folder / "absent.png"]))
+    result = CliRunner().invoke(main, ["index", "-", "--profile", "classic", "--json"], input=text)
+    summary = json.loads(result.stdout.splitlines()[-1])
+    assert (result.exit_code, summary["indexed"], summary["failed"]) == (0, 4, 1)
+    assert collection.status().sources == []
+
+
+@pytest.mark.databases
+def test_listed_files_are_kept_current(collection, photos, tmp_path, monkeypatch):
+    paths = [*sorted(photos.iterdir()), pack(tmp_path / "a.zip", contents(photos))]
+    assert run(collection, files=paths) == {"indexed": 8}
+    with monkeypatch.context() as patch:
+        patch.delattr(Catalogue, "paths_lacking")
+        assert run(collection, files=paths[:1]) == {"unchanged": 1}
+        assert run(collection, files=[]) == {}
+    paths[0].unlink()
+    paths[-1].unlink()
+    assert run(collection, files=paths[:2]) == {"unchanged": 1, "missing": 1}
+    assert run(collection) == {"unchanged": 3, "missing": 5}
+    assert run(collection, photos, files=paths[1:3]) == {"unchanged": 3, "missing": 1}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"),
+    [
+        ("raw", 3),
+        ("raw/", 3),
+        ("*/raw/*", 3),
+        ("./a/raw", 1),
+        ("[12].png", 6),
+        ("photos", 0),
+        ("ra", 0),
+    ],
+)
+def test_patterns(collection, photos, make_picture, pattern, count):
+    pack(
+        photos / "z.zip", {f"{'raw/' * (n == '1.png')}{n}": c for n, c in contents(photos).items()}
+    )
+    make_picture(photos / "raw" / "1.png", 1)
+    make_picture(photos / "a" / "raw" / "2.png", 2)
+    assert run(collection, photos, exclude=pattern) == {"indexed": 10 - count}
+
+
+@pytest.mark.databases
+def test_excludes_are_remembered_for_their_source(indexed, photos, tmp_path, monkeypatch):
+    other = pack(tmp_path / "other.tar", contents(photos))
+    pack(photos / "a.zip", {"0.png": (photos / "0.png").read_bytes()})
+    assert run(indexed, photos, other) == {"unchanged": 4, "indexed": 5}
+    assert run(indexed, photos, exclude="0.png") == {"unchanged": 3}
+    assert run(indexed) == {"unchanged": 7}
+    assert len(listed(indexed)) == 7
+    monkeypatch.delattr(extraction, "decode")
+    assert run(indexed, forget_excludes=True) == {"unchanged": 7, "indexed": 2}
+
+
+def test_excludes_apply_to_lists(collection, photos):
+    paths = list(photos.iterdir())
+    assert run(collection, files=paths, exclude=str(photos / "0.*")) == {"indexed": 3}
+    assert run(collection, files=paths) == run(collection) == {"unchanged": 3}
