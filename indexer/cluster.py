@@ -4,6 +4,7 @@ Workers have no catalogue, so a batch makes two trips: one for its hashes, and o
 the vectors that are already stored for those.
 """
 
+import asyncio
 import logging
 import os
 import time
@@ -79,7 +80,6 @@ class Cluster:
 
     def __init__(self, client: Any, order: Order) -> None:
         self._client, self._order = client, order
-        self._pool = client.get_executor(pure=False)
         self._running: dict[Future[Any], _Task] = {}
         self._singles: deque[Job] = deque()
         self._suspects: deque[Job] = deque()
@@ -150,7 +150,14 @@ class Cluster:
     def _submit(self, task: _Task, work: Callable[[], object]) -> None:
         if self._client.status != "running":
             raise _lost()
-        self._running[self._pool.submit(work)] = task
+        future = self._client.submit(work, pure=False)
+
+        # Dask's own executor never answers if a task fails while its lost result is made again.
+        async def fetch() -> object:
+            return await self._client.gather(future, asynchronous=True)
+
+        loop = self._client.loop.asyncio_loop
+        self._running[asyncio.run_coroutine_threadsafe(fetch(), loop)] = task
 
     def _suspect(self, task: _Task) -> list[Outcome]:
         if task.alone:

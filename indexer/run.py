@@ -21,7 +21,6 @@ from cbir.store.store import Store
 from cbir.threads import core_count, worker_pool
 
 from .backlog import Backlog
-from .cluster import connect
 from .excludes import LISTS, check_patterns, remember
 from .extract import RETRY, Readers, Threads, read_files
 from .members import Jobs
@@ -145,6 +144,8 @@ class Run:
         with ExitStack() as stack:
             self._cluster = None
             if setup.scheduler:
+                from .cluster import connect  # asyncio alone would slow every start.
+
                 self._cluster = stack.enter_context(connect(setup.scheduler, profile))
                 self._cluster.find = self._catalogue.find
             if profile != store.profile:
