@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
+from cbir.exporting import Export, export
 from cbir.extraction import Extractor
 from cbir.features.profiles import TEXT_FAMILY, Profile
 from cbir.files import PathLike, default_collection
@@ -21,10 +22,13 @@ from cbir.search.hits import Hit
 from cbir.search.options import Options
 from cbir.search.queries import Query
 from cbir.search.searcher import run_search
+from cbir.sources.addresses import address_of, location_of
 from cbir.store.addresses import database_at
+from cbir.store.checking import Checkup, check
 from cbir.store.details import keyword_counts
 from cbir.store.labels import Label
 from cbir.store.locations import Failure, State
+from cbir.store.pruning import Pruning, prune
 from cbir.store.store import Store
 from cbir.threads import map_in_threads
 
@@ -91,7 +95,8 @@ class Collection:
 
     def owns(self, path: bytes) -> bool:
         """Whether a resolved path is one of the collection's own files, which no walk may open."""
-        return self.exists() and self.store().owns(path)
+        inside = path.startswith(os.fsencode(self.folder))  # Spares a server the question.
+        return inside and self.exists() and self.store().owns(path)
 
     def extractor(self, profile: Profile) -> Extractor:
         """Describes pictures with a profile's families, using any vectors that are stored here."""
@@ -108,7 +113,7 @@ class Collection:
         examples: list[Any] = list(query) if isinstance(query, list | tuple) else [query]
         named = examples and isinstance(examples[0], str | os.PathLike)
         found = run_search(self.store(), examples, chosen)
-        return found.hits(chosen, os.fsencode(os.path.realpath(examples[0])) if named else None)
+        return found.hits(chosen, location_of(examples[0]) if named else None)
 
     def search_each(
         self, queries: Iterable[Query], k: int = 10, **options: Any
@@ -154,6 +159,30 @@ class Collection:
             store.refresh(refit=True)
         return self.status().weights
 
+    def check(self, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Checkup:
+        """Verify the database, its rows and the search index, and repair what is derived."""
+        return check(self.store(), on_progress)
+
+    def prune(
+        self,
+        under: PathLike | None = None,
+        *,
+        dry_run: bool = False,
+        confirm: Callable[[Pruning], bool] = lambda plan: True,
+    ) -> Pruning:
+        """Forget what the indexer found gone and is still gone, if `confirm` agrees to the plan."""
+        return prune(self.store(), under, (lambda plan: False) if dry_run else confirm)
+
+    def export(
+        self,
+        folder: PathLike,
+        *,
+        features: Iterable[str] | None = None,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Export:
+        """Write `pictures.csv` and, row for row, the embeddings and these families' vectors."""
+        return export(self.store(), folder, features, on_progress)
+
     def warm_up(self) -> None:
         """Load the index, the network and the kernels now, so that the first search is quick."""
         self.search(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
@@ -166,7 +195,7 @@ class Collection:
         """The upright original, reduced to this size; or its thumbnail if it cannot be read."""
         stored, places = self.store().catalogue.locate(picture_id)
         for place in places:
-            with suppress(UnreadablePictureError), open_picture(os.fsdecode(place.path)) as file:
+            with suppress(UnreadablePictureError), open_picture(address_of(place.path)) as file:
                 return decode(file, long_side_px)
         return Picture(decode(stored.thumbnail, long_side_px).rgb, stored.size_px)
 
@@ -186,7 +215,7 @@ class Collection:
         catalogue = self.store().catalogue
         ids = catalogue.sample_ids(count)
         places = catalogue.locations.of(ids)
-        return {id_: os.fsdecode(places[id_][0].path) for id_ in ids if id_ in places}
+        return {id_: address_of(places[id_][0].path) for id_ in ids if id_ in places}
 
     def status(self) -> Status:
         store = self.store()
@@ -198,7 +227,7 @@ class Collection:
         return Status(
             collection=self.name,
             profile=store.profile.name,
-            sources=[os.fsdecode(source) for source in locations.sources()],
+            sources=[address_of(source) for source in locations.sources()],
             pictures=counts[State.PRESENT],
             missing=counts[State.MISSING],
             failures=locations.failures(),

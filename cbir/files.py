@@ -13,7 +13,9 @@ import platformdirs
 PathLike = str | os.PathLike[str]
 
 REMEDIES = {
-    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "free some space and run the command again"),
+    **dict.fromkeys(
+        (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "free some space and run the command again"
+    ),
     **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "check the permissions"),
     **dict.fromkeys((errno.EEXIST, errno.ENOTDIR), "a file is in the way, so name another folder"),
 }

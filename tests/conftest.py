@@ -1,19 +1,52 @@
 """Made-up pictures, and collections that never touch the user's own."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from postgres_server import running_server
 
 import cbir
 from cbir.indexer import index
+from cbir.store import postgres
+
+DATABASES = ("sqlite", "postgresql")
+
+
+def pytest_generate_tests(metafunc):
+    """Runs a test that is marked `databases` on each one that the mark names, or on both."""
+    if mark := metafunc.definition.get_closest_marker("databases"):
+        metafunc.parametrize("database", mark.args or DATABASES, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="session")
+def postgres_server(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    with running_server() as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(postgres, "cache_folder", lambda: cache)
+        yield server
+
+
+@pytest.fixture(scope="module")
+def database(request):
+    return getattr(request, "param", "sqlite")
+
+
+@pytest.fixture(scope="module")
+def new_address(request, database):
+    """`with new_address(folder)` gives that folder or, on PostgreSQL, the URL of a new schema."""
+    server = request.getfixturevalue("postgres_server") if database == "postgresql" else None
+    return lambda folder: server.new_schema() if server else nullcontext(str(folder))
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
-    monkeypatch.setenv("CBIR_COLLECTION", str(tmp_path / "collection"))
+def isolated(tmp_path, monkeypatch, new_address):
+    with new_address(tmp_path / "collection") as address:
+        monkeypatch.setenv("CBIR_COLLECTION", address)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -133,6 +133,10 @@ class Catalogue:
             connection.execute(schema.generations.insert(), row)
             put_setting(connection, "refit_due", False)
 
+    def drop_generation(self) -> None:
+        with self.engine.begin() as connection:
+            connection.execute(schema.generations.delete())
+
     def find(self, sha256: bytes) -> Content | None:
         """The content with this hash, and every vector that it has."""
         for content_id, recipe_id, packed in self._rows(_BY_HASH, sha256=sha256):

@@ -75,6 +75,6 @@ def keyword_counts(engine: sa.Engine) -> dict[str, int]:
         rows = connection.execute(sa.select(*both, sa.func.count()).group_by(*both)).all()
     spellings: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    for key, keyword, count in sorted(rows):
+    for key, keyword, count in sorted(map(tuple, rows)):
         counts[spellings.setdefault(key, keyword)] += count
     return dict(counts)

@@ -55,6 +55,16 @@ class SegmentFolder:
             if len(ids) in SEGMENT_ROWS and not self._map(ids, generation):
                 self._save(self._build(ids, generation), generation)
 
+    def has_file(self, ids: range, generation: Generation) -> bool:
+        return self._path(ids, generation).exists()
+
+    def verified(self, ids: range, generation: Generation) -> Segment | None:
+        """Read in full, even if it was checked before. None if it is damaged."""
+        with suppress(OSError, ValueError, RuntimeError):  # FAISS raises the last.
+            if is_intact(content := map_file(self._path(ids, generation))):
+                return Segment(ids, generation, content)
+        return None
+
     def delete_unused(self, generation: Generation | None) -> None:
         """A searcher keeps what it has mapped. Where that forbids deleting, a later run will."""
         ranges = segment_ranges(self._catalogue.state()[1])

@@ -44,6 +44,15 @@ class Snapshot:
         return self.segments[-1].ids[-1]
 
 
+def extracted_families(profile: Profile) -> list[Family]:
+    """All that each picture is given: the profile's families, and its bits."""
+    return [*profile.families(), *filter(None, [FINGERPRINT, _local_codes(profile)])]
+
+
+def _local_codes(profile: Profile) -> Family | None:
+    return codes_family(profile.hash) if profile.has_local_codes else None
+
+
 class Store:
     """Opens a collection, creating it if need be. Threads may share it."""
 
@@ -70,12 +79,10 @@ class Store:
         return self.profile.families()
 
     def local_codes(self) -> Family | None:
-        profile = self.profile
-        return codes_family(profile.hash) if profile.has_local_codes else None
+        return _local_codes(self.profile)
 
     def extracted_families(self) -> list[Family]:
-        """All that each picture is given: the profile's families, and its bits."""
-        return [*self.families(), *filter(None, [FINGERPRINT, self.local_codes()])]
+        return extracted_families(self.profile)
 
     def set_profile(self, profile: Profile) -> None:
         with self.catalogue.engine.begin() as connection:
@@ -117,6 +124,8 @@ class Store:
         generation = self._sound_generation()
         refit = refit or generation is None or self._is_outdated(generation)
         refitted = self._fit() if refit else None
+        if generation is None and refitted is None:
+            self.catalogue.drop_generation()  # It may be a damaged one.
         if generation := refitted or generation:
             self.segments.write_all(generation)
             if refitted:
@@ -132,8 +141,17 @@ class Store:
                 if self._database.is_shared:
                     self._tidy()
             if self._snapshot is None:
-                raise CbirError(f"{self.name} has no pictures yet; add some with `cbir index`.")
+                raise self._emptiness()
             return self._snapshot
+
+    def generation(self) -> Generation:
+        """The one that a search would use, without opening any segment."""
+        if generation := self.catalogue.generation() or self._fit():
+            return generation
+        raise self._emptiness()
+
+    def _emptiness(self) -> CbirError:
+        return CbirError(f"{self.name} has no pictures yet; add some with `cbir index`.")
 
     def _tidy(self) -> None:
         """Delete the segments that a writer on another machine has made obsolete."""

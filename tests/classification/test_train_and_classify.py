@@ -200,6 +200,7 @@ def test_a_threshold_yields_unsure(model, examples):
     assert {(f["label"], f["guess"]) for f in found} == {("unsure", "green")}
 
 
+@pytest.mark.databases
 def test_a_collection_is_labelled_from_its_stored_vectors(model, examples, collection, monkeypatch):
     monkeypatch.setattr(labelling, "STORED_PER_STEP", 5)
     shutil.copy(examples / "green" / "0-0.png", examples / "green" / "copy.png")

@@ -59,6 +59,7 @@ def test_rank_finds_what_tells_and_its_profile_saves_work(stripes, tmp_path, col
     assert all("flat" in hit.path for hit in hits)
 
 
+@pytest.mark.databases
 def test_labels_change_the_weights_until_they_are_forgotten(striped, stripes, tmp_path):
     before = striped.status().weights
     table = tmp_path / "labels.csv"
@@ -71,6 +72,7 @@ def test_labels_change_the_weights_until_they_are_forgotten(striped, stripes, tm
     assert striped.learn_weights(forget=True) == before
 
 
+@pytest.mark.databases
 def test_a_label_filters_before_the_cut(striped, stripes):
     query = stripes / "flat" / "flat0.png"
     assert "No picture has the label" in run("search", query, "--label", "upright").stderr

@@ -16,6 +16,8 @@ from cbir import CbirError, Collection, families
 from cbir.features.profiles import Profile
 from cbir.indexer import extract, index
 
+pytestmark = pytest.mark.databases
+
 # Signals itself inside the transaction of its third batch.
 STOPPED_RUN = """
 import os, signal, sys
@@ -57,7 +59,8 @@ def extracted(alter):
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_a_stopped_run_resumes(collection, photos, stop, code):
+def test_a_stopped_run_resumes(collection, photos, stop, code, monkeypatch, tmp_path):
+    monkeypatch.setenv("CBIR_CACHE", str(tmp_path / "cache"))
     command = [sys.executable, "-c", STOPPED_RUN, photos, str(stop.value)]
     stopped = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert stopped.returncode == code
@@ -103,13 +106,15 @@ def test_a_searcher_sees_each_batch(collection, photos, monkeypatch):
     assert seen == {1: 1, 2: 2, 3: 3, 4: 4}
 
 
-def test_an_open_write_does_not_block_a_search(indexed, photos):
+def test_an_open_write_does_not_block_a_search(indexed, photos, database):
     with indexed.store().catalogue.engine.connect() as connection, Collection() as searcher:
-        connection.exec_driver_sql("BEGIN EXCLUSIVE")
+        if database == "sqlite":
+            connection.exec_driver_sql("BEGIN EXCLUSIVE")
         connection.exec_driver_sql("DELETE FROM locations")
         assert len(searcher.search(photos / "0.png")) == 4
 
 
+@pytest.mark.databases("sqlite")
 def test_a_full_disk_keeps_what_was_committed(indexed, photos, make_picture):
     for seed in range(10, 20):
         make_picture(photos / f"{seed}.png", seed)

@@ -9,6 +9,8 @@ import pytest
 from cbir import CbirError, Collection, extraction
 from cbir.indexer import extract, index
 
+pytestmark = pytest.mark.databases
+
 
 def run(collection, *sources, **options):
     """The counts that are not zero."""
@@ -65,10 +67,11 @@ def test_clutter_is_passed_over_in_silence(collection, photos, make_picture, cap
     assert run(collection, photos) == {"unchanged": 4}
 
 
+@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize("place", ["inside", "."])
 def test_the_collections_own_files_are_never_opened(photos, place, monkeypatch):
     opened, read_file = [], extract.read_file
-    monkeypatch.setattr(extract, "read_file", lambda p, e: opened.append(p) or read_file(p, e))
+    monkeypatch.setattr(extract, "read_file", lambda j, e: opened.append(j.path) or read_file(j, e))
     with Collection(photos / place) as collection:
         assert run(collection, photos) == {"indexed": 4}
         assert run(collection, photos) == {"unchanged": 4}

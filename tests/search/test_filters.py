@@ -14,6 +14,8 @@ from cbir.images.keywords import read_keywords
 from cbir.indexer import index
 from cbir.store import schema
 
+pytestmark = pytest.mark.databases
+
 XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/"><RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <Description xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:subject><Bag>
 <li>Été</li><li>R &amp; R</li></Bag></dc:subject></Description></RDF></x:xmpmeta>""".encode()
@@ -33,7 +35,13 @@ def with_iptc(jpeg, keyword):
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory, make_picture):
+def address(tmp_path_factory, new_address):
+    with new_address(tmp_path_factory.mktemp("filtered")) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory, make_picture, address):
     top = tmp_path_factory.mktemp("filters")
     trips, home = top / "photos" / "trips", top / "photos" / "trips-home"
     for seed, (path, side, options) in enumerate(
@@ -53,7 +61,7 @@ def archive(tmp_path_factory, make_picture):
     )
     os.utime(home / "cat.jpg", (0, datetime(2015, 3, 3).timestamp()))
     shutil.copy(trips / "paris.jpg", home / "copy.jpg")
-    with cbir.Collection(top / "collection") as collection:
+    with cbir.Collection(address) as collection:
         index(collection, top / "photos", profile="classic")
         yield collection
 
@@ -71,6 +79,8 @@ def names(found):
         ({"after": "2020", "before": "2020-05"}, "copy paris"),
         ({"before": date(2015, 3, 3)}, "cat"),
         ({"before": "1900"}, ""),
+        ({"min_side": 2**40}, ""),
+        ({"max_side": 2**40, "keyword": "a\0\udce9"}, ""),
         ({"min_side": 100}, "cat fiji"),
         ({"min_side": 65, "max_side": 100}, "cat"),
         ({"keyword": "ÉTÉ"}, "cat copy paris"),
@@ -108,10 +118,10 @@ def test_pages_join_up(archive):
     assert archive.browse(2) + archive.browse(9, 2) == archive.browse()
 
 
-def test_the_command_filters_and_saves_a_table(archive, tmp_path):
+def test_the_command_filters_and_saves_a_table(archive, address, tmp_path):
     query, table = archive.details(1).paths[0], tmp_path / "hits.csv"
     options = ["--folder", "trips", "--near", "1,180,5", "--csv", str(table), "--json"]
-    result = CliRunner().invoke(main, ["search", query, "-c", str(archive.folder), *options])
+    result = CliRunner().invoke(main, ["search", query, "-c", address, *options])
     (hit,) = json.loads(result.stdout)["hits"]
     assert hit["path"].endswith("fiji.jpg")
     assert table.read_text("utf-8-sig").splitlines()[1].startswith(f"{hit['path']},")
@@ -127,6 +137,7 @@ def test_details_are_filled_in_for_a_collection_that_lacks_them(archive):
     assert (len(found.paths), found.width, found.latitude) == (2, 64, pytest.approx(48.86))
 
 
+@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize("suffix", ["jpg", "webp", "avif", "tif"])
 def test_xmp_keywords_in_each_format(tmp_path, suffix):
     options = {"tiffinfo": {700: XMP}} if suffix == "tif" else {"xmp": XMP}

@@ -13,6 +13,8 @@ from cbir.indexer import index
 from cbir.store import schema, segments
 from cbir.store.sqlite import CATALOGUE_FILE
 
+pytestmark = pytest.mark.databases
+
 
 def test_the_migrations_make_the_schema(collection):
     with collection.store(create=True).catalogue.engine.connect() as connection:
@@ -21,6 +23,7 @@ def test_the_migrations_make_the_schema(collection):
     assert scripts.get_current_head() == schema.REVISION
 
 
+@pytest.mark.databases("sqlite")
 def test_a_newer_collection_is_refused_untouched(indexed, photos):
     indexed.close()
     with closing(sqlite3.connect(indexed.folder / CATALOGUE_FILE)) as database, database:
@@ -36,6 +39,7 @@ def test_a_newer_collection_is_refused_untouched(indexed, photos):
     assert files() == before
 
 
+@pytest.mark.databases("sqlite")
 def test_a_damaged_catalogue_names_the_remedy(collection):
     collection.folder.mkdir()
     (collection.folder / CATALOGUE_FILE).write_bytes(b"not a database" * 100)
@@ -43,6 +47,7 @@ def test_a_damaged_catalogue_names_the_remedy(collection):
         collection.status()
 
 
+@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize(
     ("last_id", "sizes"),
     [(0, []), (1, [1]), (256, [256]), (513, [256, 256, 1]), (4400, [2048, 2048, 256, 48])],

@@ -1,0 +1,25 @@
+"""`cbir check`"""
+
+import click
+
+import cbir
+from cbir.cli.common import collection_option, json_option, print_json, progress_bar
+from cbir.files import printable
+
+
+@click.command("check")
+@collection_option
+@json_option
+def command(folder: str | None, as_json: bool) -> None:
+    """Verify a collection, and repair its search index. Exits with 1 if more is left to do."""
+    with cbir.Collection(folder) as collection, progress_bar("Checking") as on_progress:
+        checkup = collection.check(on_progress)
+    if as_json:
+        print_json(checkup)
+    else:
+        for problem in checkup.problems:
+            click.echo(f"{printable(problem.what)}; {problem.remedy or 'repaired'}.")
+        if checkup.sound:
+            click.echo("The collection is sound.")
+    if not checkup.sound:
+        raise SystemExit(1)

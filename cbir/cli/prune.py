@@ -1,0 +1,60 @@
+"""`cbir prune`"""
+
+import click
+
+import cbir
+from cbir.cli.common import collection_option, json_option, print_json
+from cbir.files import printable
+from cbir.store.pruning import Pruning
+
+#: Of each kind, before a question. A dry run lists them all.
+LISTED = 20
+
+
+@click.command("prune")
+@click.argument("under", metavar="[PATH]", required=False)
+@collection_option
+@click.option("-n", "--dry-run", is_flag=True, help="List everything, and forget nothing.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@json_option
+def command(under: str | None, folder: str | None, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Forget the files that `cbir index` found missing or moved, or only those under PATH.
+
+    It says first what it will forget. No picture file is ever touched.
+    """
+
+    def confirm(plan: Pruning) -> bool:
+        click.echo(_describe(plan, LISTED), err=True)
+        if yes:
+            return True
+        try:
+            return click.confirm("Forget them?", err=True)
+        except click.Abort:
+            raise cbir.CbirError("Nothing was forgotten; answer y, or add --yes.") from None
+
+    with cbir.Collection(folder) as collection:
+        pruning = collection.prune(under, dry_run=dry_run, confirm=confirm)
+    if as_json:
+        print_json(pruning)
+    elif dry_run:
+        click.echo(_describe(pruning, None))
+    else:
+        click.echo(f"Forgot {_counts(pruning)}." if pruning.forgotten else "Nothing was forgotten.")
+
+
+def _describe(plan: Pruning, limit: int | None) -> str:
+    lines = []
+    for kind, paths in (("source", plan.sources), ("missing", plan.missing), ("moved", plan.moved)):
+        lines += [f"{kind:8} {printable(path)}" for path in paths[:limit]]
+        if limit and len(paths) > limit:
+            lines.append(f"{kind:8} and {len(paths) - limit} more, which --dry-run lists")
+    if plan.sources:
+        lines.append("A source on a drive that is unplugged looks gone too.")
+    return "\n".join([*lines, f"To forget: {_counts(plan)}."])
+
+
+def _counts(plan: Pruning) -> str:
+    return (
+        f"{len(plan.missing)} missing files, {len(plan.moved)} old paths, "
+        f"{len(plan.sources)} sources, {plan.pictures} pictures ({plan.labelled} labelled by you)"
+    )

@@ -1,0 +1,131 @@
+"""Write a collection's vectors and metadata as files that NumPy and pandas read."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import sqlalchemy as sa
+
+from cbir.errors import CbirError
+from cbir.features.registry import Family
+from cbir.files import PathLike, printable, replacing
+from cbir.search.queries import extractor_for
+from cbir.sources.addresses import address_of
+from cbir.spreadsheets import Cell, writing_csv
+from cbir.store.catalogue import IDS_PER_QUERY, Catalogue
+from cbir.store.locations import Place
+from cbir.store.schema import contents, details, keywords, labels
+from cbir.store.store import Store
+
+PICTURE_COLUMNS = (
+    *("id", "path", "missing", "sha256", "width", "height", "taken", "latitude", "longitude"),
+    *("keywords", "label", "predicted", "probability"),
+)
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: str
+    #: The rows of `pictures.csv`, and of every array.
+    pictures: int
+    #: The columns of each array, by its file's name.
+    arrays: dict[str, int]
+
+
+def export(
+    store: Store,
+    destination: PathLike,
+    features: Iterable[str] | None,
+    on_progress: Callable[[int, int], None],
+) -> Export:
+    """An indexer may run meanwhile: what it adds is left out, and the rows stay aligned."""
+    catalogue, folder = store.catalogue, Path(destination).expanduser()
+    generation, last_id = store.generation(), catalogue.state()[1]
+    families = _chosen(extractor_for(generation, store).families, features)
+    if folder.is_dir() and any(folder.iterdir()):
+        raise CbirError(f"{printable(folder)} is not empty; name a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    # The product of two rows is then the similarity that a search reports.
+    scales = np.repeat(np.sqrt(generation.weights), generation.sizes)
+    columns = {"embeddings": len(scales), **{f.name: f.dimensions for f in families}}
+    count = 0
+    with ExitStack() as files:
+        add_picture = files.enter_context(writing_csv(folder / "pictures.csv", PICTURE_COLUMNS))
+        add_file = files.enter_context(writing_csv(folder / "files.csv", ("id", "path")))
+        add_rows = {
+            name: files.enter_context(_writing_array(folder / f"{name}.npy", width))
+            for name, width in columns.items()
+        }
+        for start in range(1, last_id + 1, IDS_PER_QUERY):
+            chunk = range(start, min(start + IDS_PER_QUERY, last_id + 1))
+            places = catalogue.locations.of(chunk)
+            rows = _picture_rows(catalogue, places)
+            tables = catalogue.vectors(list(rows), generation.parts)
+            add_rows["embeddings"](generation.embed(tables) * scales)
+            for family in families:
+                add_rows[family.name](family.table(tables[family.part]))
+            for content_id, row in rows.items():
+                add_picture(row)
+                for place in places[content_id]:
+                    add_file((content_id, address_of(place.path)))
+            count += len(rows)
+            on_progress(chunk[-1], last_id)
+    return Export(str(folder), count, {f"{name}.npy": width for name, width in columns.items()})
+
+
+def _chosen(families: list[Family], names: Iterable[str] | None) -> list[Family]:
+    known = {family.name: family for family in families}
+    wanted = list(known if names is None else dict.fromkeys(names))
+    if unknown := [name for name in wanted if name not in known]:
+        raise CbirError(f"The collection has no {unknown[0]!r}; choose from {', '.join(known)}.")
+    return [known[name] for name in wanted]
+
+
+def _picture_rows(catalogue: Catalogue, places: dict[int, list[Place]]) -> dict[int, list[Cell]]:
+    """By ascending id, in the order of `PICTURE_COLUMNS`."""
+    query = sa.select(contents, *details.c["taken", "latitude", "longitude"]).outerjoin(details)
+    words: dict[int, list[str]] = {content_id: [] for content_id in places}
+    with catalogue.engine.connect() as connection:
+        found, worded, labelled = (
+            connection.execute(rows.where(key.in_(list(places)))).all()
+            for rows, key in (
+                (query.order_by(contents.c.id), contents.c.id),
+                (sa.select(keywords), keywords.c.content_id),
+                (sa.select(labels), labels.c.content_id),
+            )
+        )
+    for row in sorted(worded):
+        words[row.content_id].append(row.keyword)
+    given = {(row.content_id, row.origin): (row.label, row.probability) for row in labelled}
+    return {
+        content_id: [
+            content_id,
+            address_of(places[content_id][0].path),
+            places[content_id][0].missing,
+            sha256.hex(),
+            *facts,
+            "; ".join(words[content_id]),
+            given.get((content_id, "user"), (None,))[0],
+            *given.get((content_id, "model"), (None, None)),
+        ]
+        for content_id, sha256, *facts in found
+    }
+
+
+@contextmanager
+def _writing_array(path: Path, width: int) -> Iterator[Callable[[np.ndarray], object]]:
+    """Yields a function that appends rows. NumPy pads a header so that its count can grow."""
+
+    def write_header(count: int) -> None:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (count, int(width))}
+        np.lib.format.write_array_header_1_0(file, header)
+
+    with replacing(path) as file:
+        write_header(0)
+        start = file.tell()
+        yield lambda rows: file.write(rows.astype("<f4").tobytes())
+        count = (file.tell() - start) // (4 * width)
+        file.seek(0)
+        write_header(int(count))

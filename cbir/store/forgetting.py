@@ -1,0 +1,31 @@
+"""Delete pictures from the catalogue."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from cbir.store import schema
+from cbir.store.catalogue import IDS_PER_QUERY, put_setting
+
+Key = TypeVar("Key")
+
+#: The tables whose rows mean nothing without their content.
+DEPENDANTS = (schema.vectors, schema.thumbnails, schema.details, schema.keywords, schema.labels)
+
+
+def in_chunks(keys: Sequence[Key]) -> Iterator[Sequence[Key]]:
+    """Few enough for one statement."""
+    return (keys[start : start + IDS_PER_QUERY] for start in range(0, len(keys), IDS_PER_QUERY))
+
+
+def delete_contents(connection: sa.Connection, content_ids: Sequence[int]) -> None:
+    """No location may name them. Searches pass them over until a refit takes them out."""
+    for chunk in in_chunks(content_ids):
+        for table in DEPENDANTS:
+            connection.execute(table.delete().where(table.c.content_id.in_(chunk)))
+        connection.execute(schema.contents.delete().where(schema.contents.c.id.in_(chunk)))
+    if content_ids:
+        put_setting(connection, "refit_due", True)
+        if connection.scalar(sa.select(schema.contents.c.id).limit(1)) is None:
+            connection.execute(schema.generations.delete())

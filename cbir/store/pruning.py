@@ -1,0 +1,150 @@
+"""Forget the files that are gone. Nothing else ever forgets one."""
+
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import sqlalchemy as sa
+
+from cbir.errors import CbirError
+from cbir.files import PathLike, printable
+from cbir.folders import is_within
+from cbir.sources.addresses import address_of, in_bucket, location_of, split_member
+from cbir.store.catalogue import Catalogue
+from cbir.store.forgetting import delete_contents, in_chunks
+from cbir.store.locations import State, within
+from cbir.store.schema import contents, locations, sources
+from cbir.store.store import Store
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """What is forgotten, or would be."""
+
+    missing: list[str]
+    #: The old paths of pictures that are now elsewhere.
+    moved: list[str]
+    sources: list[str]
+    #: Pictures that are left with no path. Their vectors, thumbnails and labels go.
+    pictures: int
+    #: Those among them that have a label from the user.
+    labelled: int
+    #: False after a dry run or a refusal, and if there was nothing to forget.
+    forgotten: bool
+
+
+@dataclass(frozen=True)
+class _Plan:
+    #: With the state of each.
+    paths: dict[bytes, str]
+    sources: list[bytes]
+    content_ids: list[int]
+    labelled: int
+
+    def __bool__(self) -> bool:
+        return bool(self.paths or self.sources or self.content_ids)
+
+    def report(self, *, forgotten: bool) -> Pruning:
+        missing, moved = (
+            [address_of(path) for path, state in self.paths.items() if state == wanted]
+            for wanted in (State.MISSING, State.MOVED)
+        )
+        gone = list(map(address_of, self.sources))
+        return Pruning(missing, moved, gone, len(self.content_ids), self.labelled, forgotten)
+
+
+def prune(store: Store, under: PathLike | None, confirm: Callable[[Pruning], bool]) -> Pruning:
+    """Nothing is forgotten that `confirm` was not shown, or that came back while it decided."""
+    catalogue = store.catalogue
+    root = None if under is None else _known_root(catalogue, under)
+    shown = _plan(catalogue, root)
+    if not shown or not confirm(shown.report(forgotten=False)):
+        return shown.report(forgotten=False)
+    with store.writing():
+        plan = _plan(catalogue, root, shown)
+        with catalogue.engine.begin() as connection:
+            for table, paths in ((locations, list(plan.paths)), (sources, plan.sources)):
+                for chunk in in_chunks(paths):
+                    connection.execute(table.delete().where(table.c.path.in_(chunk)))
+            delete_contents(connection, plan.content_ids)
+        if plan.content_ids:
+            store.refresh()
+    return plan.report(forgotten=bool(plan))
+
+
+def _known_root(catalogue: Catalogue, under: PathLike) -> bytes:
+    """A folder that has moved may have left a link, so the path as written comes first."""
+    if name := os.fspath(under):
+        resolved, known = location_of(name), catalogue.locations.sources()
+        for root in (os.fsencode(os.path.abspath(os.path.expanduser(name))), resolved):
+            if root in known or next(catalogue.locations.rows(within(root), page=1), None):
+                return root
+    raise CbirError(f"The collection has nothing in '{printable(name)}'; check the path.")
+
+
+def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None) -> _Plan:
+    known = catalogue.locations.sources()
+    linked = [s for s in known if not in_bucket(s) and os.path.realpath(_file(s)) != _file(s)]
+
+    @cache
+    def was_read(archive: bytes) -> bool:
+        return bool(catalogue.locations.counts(within(archive))[State.PRESENT])
+
+    def is_gone(path: bytes, state: str) -> bool:
+        if in_bucket(path) or (state == State.MOVED and any(is_within(path, s) for s in linked)):
+            return True
+        # An archive with no member present may have been on a drive that is now back.
+        return _is_absent(_file(path)) or (_file(path) != path and was_read(_file(path)))
+
+    conditions = [locations.c.state.in_((State.MISSING, State.MOVED))]
+    rows = [
+        row
+        for row in catalogue.locations.rows(*conditions, *([within(root)] if root else []))
+        if (agreed is None or row.path in agreed.paths) and is_gone(row.path, row.state)
+    ]
+    paths = {row.path: row.state for row in rows}
+
+    def is_spent(source: bytes) -> bool:
+        """Whether it is gone, and the collection will know nothing in it."""
+        if any(row.path not in paths for row in catalogue.locations.rows(within(source), page=64)):
+            return False
+        if in_bucket(source):  # One that has never held anything may be waiting for its first.
+            return any(is_within(path, source) for path in paths)
+        superseded = source in linked and os.path.realpath(_file(source)) in known
+        return superseded or _is_absent(_file(source), folder_counts=True)
+
+    candidates = known if agreed is None else agreed.sources
+    spent = [s for s in candidates if (root is None or is_within(s, root)) and is_spent(s)]
+    with catalogue.engine.connect() as connection:
+        ids = _left_without_path(connection, Counter(row.content_id for row in rows))
+        if root is None:  # What an edit has replaced belongs to no folder.
+            placed = sa.exists().where(locations.c.content_id == contents.c.id)
+            ids |= set(connection.scalars(sa.select(contents.c.id).where(~placed)))
+        ids = ids if agreed is None else ids.intersection(agreed.content_ids)
+    labelled = ids.intersection(catalogue.labels.of_origin("user"))
+    return _Plan(paths, spent, sorted(ids), len(labelled))
+
+
+def _left_without_path(connection: sa.Connection, losses: Counter[int]) -> set[int]:
+    counts = sa.select(locations.c.content_id, sa.func.count()).group_by(locations.c.content_id)
+    return {
+        content_id
+        for chunk in in_chunks(list(losses))
+        for content_id, count in connection.execute(counts.where(locations.c.content_id.in_(chunk)))
+        if count == losses[content_id]
+    }
+
+
+def _file(location: bytes) -> bytes:
+    return split_member(location)[0]
+
+
+def _is_absent(path: bytes, *, folder_counts: bool = False) -> bool:
+    """What cannot be looked at, for want of a permission or a network, may well be there."""
+    try:
+        return not stat.S_ISREG(os.stat(path).st_mode) and not folder_counts
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
