@@ -17,7 +17,8 @@ from cbir.files import PathLike
 
 BUCKET_SCHEME = b"s3://"
 _INSIDE = b"/\0"
-_ARCHIVE_NAME = re.compile(rb"\.(?:(zip|cbz)|tar(?:\.(?:gz|bz2|xz))?|tgz|tbz2|txz)\Z", re.I)
+_ZIP_SUFFIXES = (b".zip", b".cbz")
+_TAR_SUFFIXES = (b".tar", b".tar.gz", b".tar.bz2", b".tar.xz", b".tgz", b".tbz2", b".txz")
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+)://")
 _MEMBER = re.compile(r"(zip|tar)://(.*)::((?:file://|s3://|/).*)", re.DOTALL)
 # A secret may hold a slash, so the colon before it counts as much as the @ after it.
@@ -36,13 +37,15 @@ def in_bucket(location: bytes) -> bool:
 
 
 def is_member(location: bytes) -> bool:
-    return _INSIDE in location
+    return 0 in location  # Much quicker than a search for bytes, and a rescan asks for each file.
 
 
 def archive_kind(location: bytes) -> bytes | None:
     """`zip` or `tar`, if the name is an archive's."""
-    found = _ARCHIVE_NAME.search(location[-8:])
-    return found and (b"zip" if found[1] else b"tar")
+    name = location.lower()
+    return (
+        b"zip" if name.endswith(_ZIP_SUFFIXES) else b"tar" if name.endswith(_TAR_SUFFIXES) else None
+    )
 
 
 def members_root(archive: bytes) -> bytes:
