@@ -22,8 +22,12 @@ PICTURES = 260
 PROFILE = "classic"
 #: A kill comes at random within this long of the stage's first sign on disk. Moments that were
 #: uniform over a run would mostly fall among its imports, and next to never inside a commit.
-WINDOWS_S = {"creation": 0.05, "commit": 0.005, "extraction": 0.5, "refit": 1.0}
-MOST_REFIT_KILLS = 5
+WINDOWS_S = {"creation": 0.05, "commit": 0.005, "extraction": 0.5, "refit": 0.4, "swap": 0.02}
+SIGNS = {"creation": "migration.lock", "swap": "segments"}
+#: The stages after the last picture. A swap saves the segments, and then commits the generation.
+ENDING = ("refit", "refit", "refit", "swap")
+#: A late kill could miss the ending if no more pictures than this are left.
+LAST_PICTURES = 100
 
 
 def run(bench: Bench, kills: int = KILLS) -> Iterator[Row]:
@@ -33,8 +37,8 @@ def run(bench: Bench, kills: int = KILLS) -> Iterator[Row]:
     rounds = opened = same = 0
     while stages.total() < kills:
         folder, rounds = bench.scratch(f"killed-{rounds}"), rounds + 1
-        stage, refit_kills = "creation", 0
-        while stages.total() < kills and refit_kills < MOST_REFIT_KILLS:
+        stage, ending = "creation", iter(ENDING)
+        while stage and stages.total() < kills:
             if not _kill(photos, folder, stage, chance.uniform(0, WINDOWS_S[stage])):
                 break
             count, is_done = _inspect(folder, bench.scratch("killed-copy"))
@@ -42,8 +46,11 @@ def run(bench: Bench, kills: int = KILLS) -> Iterator[Row]:
                 break
             stages[stage] += 1
             opened += count is not None
-            refit_kills += stage == "refit"
-            stage = "refit" if count == PICTURES else chance.choice(("commit", "extraction"))
+            if count == PICTURES:
+                stage = next(ending, "")
+            else:
+                is_early = (count or 0) < PICTURES - LAST_PICTURES
+                stage = "extraction" if is_early and chance.random() < 0.7 else "commit"
         cbir("index", photos, "-c", folder, "--profile", PROFILE)
         same += _contents(folder, photos) == expected
     yield Row("`kill -9` aimed at " + " / ".join(WINDOWS_S), _joined(stages))
@@ -72,7 +79,7 @@ def _kill(photos: Path, folder: Path, stage: str, delay_s: float) -> bool:
         while process.poll() is None and not sign():
             time.sleep(0.001)
 
-    begun = changed("migration.lock" if stage == "creation" else "writer.pid")
+    begun = changed(SIGNS.get(stage, "writer.pid"))
     command = [CBIR, "index", photos, "-c", folder, "--profile", PROFILE]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
         wait_until(begun)

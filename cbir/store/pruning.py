@@ -91,12 +91,12 @@ def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None)
 
     @cache
     def was_read(archive: bytes) -> bool:
-        return bool(catalogue.locations.counts(within(archive))[State.PRESENT])
+        return bool(catalogue.locations.counts(locations.c.path == archive)[State.ARCHIVE])
 
     def is_gone(path: bytes, state: str) -> bool:
         if in_bucket(path) or (state == State.MOVED and any(is_within(path, s) for s in linked)):
             return True
-        # An archive with no member present may have been on a drive that is now back.
+        # An archive that the last run did not read may be on a drive that is now back.
         return _is_absent(_file(path)) or (_file(path) != path and was_read(_file(path)))
 
     conditions = [locations.c.state.in_((State.MISSING, State.MOVED))]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -103,6 +104,15 @@ def test_files_whose_record_is_broken_are_read_again(indexed, photos, damage):
     assert indexed.check().problems == []
     for path in photos.iterdir():
         assert indexed.search(path)[0].path == str(path)
+
+
+def test_a_broken_member_is_read_again_from_its_unchanged_archive(collection, photos):
+    index(collection, shutil.make_archive(str(photos), "zip", photos), profile="classic")
+    assert collection.check().problems == []
+    change(collection, schema.thumbnails.delete().filter_by(content_id=1))
+    assert not collection.check().sound
+    assert index(collection).failed == 0
+    assert (collection.status().pictures, collection.check().problems) == (4, [])
 
 
 @pytest.mark.databases("sqlite")
