@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from cbir.errors import DamagedGenerationError
 from cbir.features.recipe import Recipe
-from cbir.sources.addresses import split_member
 from cbir.store import segments
 from cbir.store.catalogue import put_setting
 from cbir.store.database import DAMAGE_REMEDY
