@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+INSTALLED := .venv/dev.installed
 
 .PHONY: demo test lint benchmark
 
-$(INSTALLED): pyproject.toml
+.venv/%.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-demo: $(INSTALLED)
+demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(if $(PROFILE),--profile $(PROFILE)) $(if $(IMAGES),"$(IMAGES)")
 
 test: $(INSTALLED)

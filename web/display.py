@@ -1,6 +1,5 @@
 """Shape results for the templates."""
 
-import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from markupsafe import Markup, escape
 
 from cbir.features.registry import families
 from cbir.files import printable
+from cbir.sources.addresses import folder_of, name_of
 
 from . import limits, reasons, served
 from .asking import Reference
@@ -54,7 +54,7 @@ def without(name: str, value: object, **changes: Any) -> str:
 
 
 def file_name(path: str) -> str:
-    return printable(os.path.basename(path))
+    return printable(name_of(path))
 
 
 def kind_of(name: str) -> str:
@@ -84,5 +84,5 @@ def register(app: Flask) -> None:
     app.add_template_filter(reasons.write, "reasons")
     for function in (amended, without, picture_url, thumbnail_url):
         app.add_template_global(function)
-    for filter_ in (printable, os.path.dirname, file_name, kind_of, by_kind, sentence, counted):
+    for filter_ in (printable, folder_of, file_name, kind_of, by_kind, sentence, counted):
         app.add_template_filter(filter_)

@@ -11,6 +11,8 @@ from cbir.store.store import Snapshot
 NEIGHBOURS = 12
 #: A neighbour has a whole vote if it is this many bits nearer than the farthest one.
 CLEAR_LEAD_BITS = 8
+#: Chance gives many pictures fewer votes than this, and checking them only takes time.
+LEAST_VOTES = 1.2
 #: Each of a picture's strongest matches proposes a turn, scale and shift, for the others to back.
 PROPOSALS = 12
 TURN_TOLERANCE = 0.45
@@ -21,7 +23,7 @@ SHIFT_FLOOR_UNITS = 3.0
 
 
 def nominate(snapshot: Snapshot, keypoints: Keypoints, codes: Descriptors) -> dict[int, float]:
-    """The votes of each content id that has at least two matches in agreement."""
+    """The votes of each content id that has enough of them."""
     if not len(keypoints):
         return {}
     found = nearest_codes([segment.parts() for segment in snapshot.segments], codes, NEIGHBOURS)
@@ -42,7 +44,7 @@ def nominate(snapshot: Snapshot, keypoints: Keypoints, codes: Descriptors) -> di
         np.log(theirs.size_px / own.size_px) + 1j * (theirs.angle - own.angle).astype(float),
         strength[order],
     )
-    return dict(zip(pictures[votes > 0].tolist(), votes[votes > 0].tolist(), strict=True))
+    return dict(zip(pictures[votes >= LEAST_VOTES].tolist(), votes[votes >= LEAST_VOTES].tolist(), strict=True))
 
 
 @kernel
