@@ -24,6 +24,8 @@ SUITES = (
     "cluster",
     "accidents",
     "scale",
+    "stereo",
+    "cloud",
 )
 
 

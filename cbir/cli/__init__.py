@@ -26,6 +26,7 @@ COMMANDS = {
     "duplicates": ("cbir.cli.duplicates", "List the groups of copies in a collection."),
     "match": ("cbir.cli.match", "Find the geometry between two pictures."),
     "flight": ("cbir.cli.flight", "Match the frames of an aerial flight, for COLMAP."),
+    "stereo": ("cbir.cli.stereo", "Turn a stereo pair into a disparity map and a point cloud."),
     "learn": ("cbir.cli.learn", "Fit search weights, a vocabulary or a hash to your own pictures."),
     "evaluate": ("cbir.cli.evaluate", "Measure quality on pictures whose truth is known."),
 }

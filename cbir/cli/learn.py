@@ -7,6 +7,7 @@ import click
 import cbir
 from cbir.cli.common import collection_option, json_option, labels_option, print_json, print_table
 from cbir.cli.learn_hash import hash_
+from cbir.cli.learn_stereo import stereo
 from cbir.cli.learn_vocabulary import vocabulary
 
 
@@ -16,6 +17,7 @@ def command() -> None:
 
 
 command.add_command(hash_)
+command.add_command(stereo)
 command.add_command(vocabulary)
 
 

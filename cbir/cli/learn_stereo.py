@@ -1,0 +1,31 @@
+"""`cbir learn stereo`"""
+
+from pathlib import Path
+
+import click
+
+from cbir.cli.common import json_option, output_option, print_json, progress_bar
+from cbir.files import printable, replacing
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, metavar="FOLDER...", type=click.Path())
+@output_option("The ONNX file to write, for `cbir stereo --network`.")
+@click.option("--steps", type=click.IntRange(min=1), default=5000, show_default=True)
+@click.option("--skip", multiple=True, metavar="NAME", help="Leave out the pair in this folder.")
+@json_option
+def stereo(
+    folders: tuple[str, ...], output: Path, steps: int, skip: tuple[str, ...], as_json: bool
+) -> None:
+    """Train the stereo network on folders that each hold left, right and disparity files."""
+    from cbir.stereo.training import train_network
+
+    with progress_bar("Training") as advance:
+        trained = train_network(folders, steps, skip, advance)
+    with replacing(output) as file:
+        file.write(trained.onnx)
+    if as_json:
+        summary = {key: value for key, value in vars(trained).items() if key != "onnx"}
+        print_json({"path": str(output), **summary})
+    else:
+        click.echo(f"Wrote {printable(output)}: loss {trained.loss:.2f} on {trained.pairs} pairs.")

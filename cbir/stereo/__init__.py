@@ -1,0 +1,1 @@
+"""Dense matching of a stereo pair, down to a point cloud."""

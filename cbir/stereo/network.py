@@ -1,0 +1,53 @@
+"""One branch of the Siamese network: a unit vector for each pixel of a grey picture."""
+
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.features.networks.runtime import open_session
+
+CHANNELS = 32
+#: Of the 3x3 convolutions after the first. All but the last add to what they were given.
+DILATIONS = (1, 2, 4, 1)
+#: A pixel's vector depends on the normalised pixels up to this far away.
+REACH_PX = 1 + sum(DILATIONS)
+NORMALISING_PX = 13
+# In grey levels. Contrast under this is mostly noise, and is not amplified to full size.
+NOISE = 2.0
+
+
+def normalise(grey: np.ndarray) -> np.ndarray:
+    """Local contrast as float32, so that exposure and soft shadows make no difference."""
+    window = (NORMALISING_PX, NORMALISING_PX)
+    values = grey.astype(np.float32)
+    values -= cv2.blur(values, window)
+    return values / (cv2.blur(np.abs(values), window) + np.float32(NOISE))
+
+
+def embed(normalised: np.ndarray, model: bytes | None = None) -> np.ndarray:
+    """`(CHANNELS, height, width)` float32, by the shipped network or a file's. It uses one core."""
+    pixels = np.ascontiguousarray(normalised)[None, None]
+    return _session(model or _shipped()).run(None, {"pixels": pixels})[0][0]
+
+
+@lru_cache(maxsize=2)
+def _session(model: bytes) -> Any:
+    try:
+        session = open_session(model)
+        probe = session.run(None, {"pixels": np.zeros((1, 1, 4, 5), np.float32)})[0]
+        if probe.shape != (1, CHANNELS, 4, 5):
+            raise ValueError("another network")
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise CbirError(
+            "The file is no stereo network; write one with `cbir learn stereo`."
+        ) from error
+    return session
+
+
+@cache
+def _shipped() -> bytes:
+    return (files("cbir.data") / "stereo.onnx").read_bytes()

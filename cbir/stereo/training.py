@@ -1,0 +1,126 @@
+"""Train the Siamese network with PyTorch, and export it as ONNX."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.features.networks.graph import Graph
+from cbir.files import PathLike
+from cbir.stereo.network import CHANNELS, DILATIONS
+from cbir.stereo.training_pairs import crop, find_pairs, read_pair
+
+try:
+    import torch
+    from torch import nn
+except ImportError as error:
+    raise CbirError("Training needs PyTorch; install cbir with its `train` extra.") from error
+
+BATCH = 4
+LEARNING_RATE = 6e-3
+#: Cosines are multiplied by this before the softmax.
+SHARPNESS = 16.0
+#: The target is a bell of this deviation round the true column, which keeps sub-pixel detail.
+TARGET_SIGMA_PX = 0.6
+#: More pairs than this are sampled, to bound memory.
+MOST_PAIRS = 300
+
+
+@dataclass(frozen=True)
+class Trained:
+    onnx: bytes
+    pairs: int
+    device: str
+    #: The mean cross-entropy of the last tenth of the steps.
+    loss: float
+
+
+class Branch(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        shapes = [(1, 1), *((CHANNELS, dilation) for dilation in DILATIONS)]
+        self.layers = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(inputs, CHANNELS, 3, padding=dilation, dilation=dilation, bias=False),
+                nn.BatchNorm2d(CHANNELS),
+            )
+            for inputs, dilation in shapes
+        )
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        first, *middle, last = self.layers
+        values = first(pixels).relu()
+        for layer in middle:
+            values = (values + layer(values)).relu()
+        return nn.functional.normalize(last(values).float(), dim=1)
+
+    def to_onnx(self) -> bytes:
+        """The same steps as `forward`, with each normalisation folded into its convolution."""
+        graph = Graph(quantised=False)
+
+        def convolve(values: str, layer: nn.Sequential) -> str:
+            fused = nn.utils.fuse_conv_bn_eval(*layer.cpu().eval())
+            weights = (array.detach().numpy() for array in (fused.weight, fused.bias))
+            return graph.node(
+                "Conv", values, *weights, dilations=fused.dilation, pads=fused.padding * 2
+            )
+
+        first, *middle, last = self.layers
+        values = graph.node("Relu", convolve("pixels", first))
+        for layer in middle:
+            values = graph.node("Relu", graph.node("Add", convolve(values, layer), values))
+        values = convolve(values, last)
+        length = graph.node("ReduceL2", values, axes=[1])
+        unit = graph.node("Div", values, graph.node("Max", length, np.float32([1e-12])))
+        return graph.serialise({"pixels": [1, 1, "height", "width"]}, unit)
+
+
+def row_loss(left: torch.Tensor, right: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """One softmax for each left pixel, over every column of its row in the right picture."""
+    scores = (SHARPNESS * left.permute(0, 2, 3, 1)) @ right.permute(0, 2, 1, 3)
+    known = target.isfinite()
+    centre = target.nan_to_num()[..., None]
+    near = (centre.round() + torch.arange(-2, 3, device=target.device)).clamp(
+        0, scores.shape[-1] - 1
+    )
+    bell = (-((near - centre) ** 2) / (2 * TARGET_SIGMA_PX**2)).softmax(-1)
+    losses = -(bell * scores.log_softmax(-1).gather(-1, near.long())).sum(-1)
+    return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+def train_network(
+    folders: Iterable[PathLike],
+    steps: int,
+    skipped: Collection[str] = (),
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Trained:
+    random, found = np.random.default_rng(0), find_pairs(folders, skipped)
+    pairs = [read_pair(found[number]) for number in random.permutation(len(found))[:MOST_PAIRS]]
+    if not any(np.isfinite(pair.disparity).any() for pair in pairs):
+        raise CbirError("No pair has a known disparity; check the truth files.")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.manual_seed(0)
+    branch = Branch().to(device, memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(branch.parameters(), weight_decay=0.02)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, LEARNING_RATE, steps + 20, pct_start=0.1
+    )
+    # Where the processor has bfloat16 it halves the time. Elsewhere it would be emulated.
+    halved = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    losses = []
+    for step in range(steps):
+        crops = [crop(pairs[number], random) for number in random.integers(len(pairs), size=BATCH)]
+        left, right, target = (
+            torch.from_numpy(np.stack(a)).to(device) for a in zip(*crops, strict=True)
+        )
+        with torch.autocast(device, enabled=halved):
+            vectors = branch(torch.cat([left, right])[:, None])
+        loss = row_loss(*vectors.chunk(2), target)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        losses.append(loss.item())
+        on_progress(step + 1, steps)
+    return Trained(branch.to_onnx(), len(pairs), device, float(np.mean(losses[-1 - steps // 10 :])))
