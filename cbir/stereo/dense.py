@@ -1,0 +1,162 @@
+"""Match every pixel of a rectified pair."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.images.picture import Picture
+from cbir.stereo import occlusions, tiles
+from cbir.stereo.aggregation import aggregate, penalty_table
+from cbir.stereo.cost_volume import census, cost_volume
+from cbir.stereo.network import NORMALISING_PX, REACH_PX, embed, normalise
+from cbir.stereo.winners import choose
+from cbir.threads import map_in_threads
+
+#: The most confidence that a filled pixel has, and the least that a matched one has.
+FILLED_CONFIDENCE = 0.2
+#: A winner that leads its rival by less is a guess.
+LEAST_LEAD = 0.05
+#: Loops over a multiple of this many levels have no slow remainder.
+VECTOR_LEVELS = 32
+#: The network's layers for a piece this wide take tens of megabytes, not hundreds.
+PIECE_PX = 448
+#: Of the blur that keeps noise from passing for edges.
+GUIDE_SIGMA_PX = 0.8
+#: The long side at which the range is sought, with every disparity up to half the width.
+SURVEY_PX = 400
+#: The share of the matches at each end that may be wrong, and the share of the range added there.
+OUTLIER_SHARE, RANGE_MARGIN = 0.001, 0.15
+#: Matches that count towards the range.
+SURVEY_CONFIDENCE = 0.5
+
+
+@dataclass(frozen=True)
+class Dense:
+    """Two `(height, width)` float32 maps of the left picture."""
+
+    #: The column in the left picture minus that in the right. Finite everywhere.
+    disparity: np.ndarray
+    #: From 0 to 1: at most 0.2 where the disparity was filled in, above 0.3 where it is sound.
+    confidence: np.ndarray
+
+
+def match_dense(
+    left: Picture,
+    right: Picture,
+    disparities: tuple[int, int],
+    *,
+    network: bytes | None = None,
+    cost: Literal["network", "census"] = "network",
+    adaptive_penalties: bool = True,
+    colour_constraint: bool = True,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Dense:
+    """Search an inclusive range of disparities, which may be negative.
+
+    `network` is a file from `cbir learn stereo`. The other options each leave one step out.
+    """
+    _check_sizes(left, right)
+    if disparities[0] > disparities[1]:
+        raise CbirError("The range of disparities is empty; give the lower end first.")
+    # No pixel has a partner further away than the picture is wide.
+    low, high = (min(max(int(end), 1 - left.width), left.width - 1) for end in disparities)
+
+    def describe(grey: np.ndarray) -> np.ndarray:
+        return census(grey) if cost == "census" else embed(normalise(grey), network)
+
+    channels = len(describe(np.zeros((1, 1), np.uint8)))
+    levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS
+    bands, columns = tiles.plan(left.height, left.width, levels, channels)
+    guides = [cv2.GaussianBlur(picture.rgb, (5, 5), GUIDE_SIGMA_PX) for picture in (left, right)]
+    penalties = penalty_table(adaptive_penalties)
+    found, leads = np.empty((2, 2, left.height, left.width), np.float32)
+
+    def match_band(rows: tiles.Span) -> Iterator[None]:
+        vectors = _describe_band((left.grey(), right.grey()), rows.read, describe, channels)
+
+        def match_tile(job: tuple[tiles.Span, int]) -> None:
+            span, view = job
+            offset = span.read.start + (low if view else -high)
+            costs = cost_volume(vectors[view, :, :, span.read], vectors[1 - view], offset, levels)
+            costs[..., high - low + 1 :] = 255
+            totals = aggregate(costs, guides[view][rows.read, span.read], penalties)
+            level, lead = choose(totals, costs)
+            level = np.clip(level[rows.inner, span.inner], 0, high - low)
+            found[view, rows.kept, span.kept] = low + level if view else high - level
+            leads[view, rows.kept, span.kept] = lead[rows.inner, span.inner]
+
+        yield from map_in_threads(match_tile, itertools.product(columns, (0, 1)))
+
+    steps = 2 * len(bands) * len(columns) + 1
+    on_progress(0, steps)
+    for done, _ in enumerate(itertools.chain.from_iterable(map(match_band, bands)), 1):
+        on_progress(done, steps)
+    dense = _repair(found[0], found[1], leads[0], left.rgb if colour_constraint else None)
+    on_progress(steps, steps)
+    return dense
+
+
+def find_range(left: Picture, right: Picture, *, network: bytes | None = None) -> tuple[int, int]:
+    """The lowest and highest disparity of a rectified pair, with a margin, from a reduced copy."""
+    _check_sizes(left, right)
+    small = left.within(SURVEY_PX)
+    reach = small.width // 2
+    survey = match_dense(
+        small, right.within(SURVEY_PX), (-reach, reach), network=network, colour_constraint=False
+    )
+    sound = survey.disparity[
+        occlusions.without_speckles(survey.disparity, survey.confidence > SURVEY_CONFIDENCE)
+    ]
+    low, high = np.quantile(sound, (OUTLIER_SHARE, 1 - OUTLIER_SHARE)) if sound.size else (0, 0)
+    margin, scale = 2 + RANGE_MARGIN * (high - low), left.width / small.width
+    return math.floor((low - margin) * scale), math.ceil((high + margin) * scale)
+
+
+def _check_sizes(left: Picture, right: Picture) -> None:
+    if left.rgb.shape != right.rgb.shape:
+        raise CbirError(
+            f"The pictures differ in size, {left.width}x{left.height} and "
+            f"{right.width}x{right.height}; those of a rectified pair are equal."
+        )
+
+
+def _describe_band(
+    greys: tuple[np.ndarray, np.ndarray],
+    rows: slice,
+    describe: Callable[[np.ndarray], np.ndarray],
+    channels: int,
+) -> np.ndarray:
+    """`(2, channels, rows, width)`, exactly as if each picture were described whole."""
+    reach, width = REACH_PX + 2 * (NORMALISING_PX // 2), greys[0].shape[1]
+    top, height = max(0, rows.start - reach), rows.stop - rows.start
+    # In memory a row's channels lie together, as the matrix products read them.
+    vectors = np.empty((2, height, channels, width), np.float32).transpose(0, 2, 1, 3)
+
+    def describe_piece(job: tuple[tiles.Span, int]) -> None:
+        span, view = job
+        piece = describe(greys[view][top : rows.stop + reach, span.read])
+        vectors[view, :, :, span.kept] = piece[:, rows.start - top : rows.stop - top, span.inner]
+
+    pieces = tiles.spans(width, PIECE_PX, reach)
+    list(map_in_threads(describe_piece, itertools.product(pieces, (0, 1))))
+    return vectors
+
+
+def _repair(left: np.ndarray, right: np.ndarray, lead: np.ndarray, rgb: np.ndarray | None) -> Dense:
+    """From the disparities of both views. Without `rgb`, colour has no say."""
+    agreed, seen = occlusions.check_views(left, right)
+    trusted = occlusions.without_speckles(left, agreed & (lead > LEAST_LEAD))
+    disparity = occlusions.fill_rows(left, trusted)
+    if rgb is not None:
+        disparity = occlusions.fill_by_colour(disparity, trusted, seen, rgb)
+        disparity = occlusions.trim_edges(disparity, rgb)
+    disparity = cv2.medianBlur(disparity, 5)
+    trusted &= np.abs(disparity - left) <= occlusions.AGREEMENT_PX
+    matched = FILLED_CONFIDENCE + (1 - FILLED_CONFIDENCE) * lead
+    return Dense(disparity, np.where(trusted, matched, FILLED_CONFIDENCE * lead))

@@ -1,0 +1,59 @@
+"""Cut a frame into overlapping tiles that fit the memory."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from cbir.errors import CbirError
+from cbir.threads import core_count
+
+#: A path has all but forgotten where it started after this many pixels, so no seam shows.
+OVERLAP_PX = 32
+#: For the vectors of one band of rows of both pictures, and for all threads' cost volumes.
+BAND_BYTES, VOLUME_BYTES = 600 * 2**20, 800 * 2**20
+#: With many cores the volumes take more in all, rather than shrink to mostly overlap.
+LEAST_THREAD_BYTES = 128 * 2**20
+#: Levels are numbered in int16.
+MOST_LEVELS = 2**15
+#: A cost and its total.
+BYTES_PER_CELL = 3
+#: In a smaller tile, nearly all the work would be overlap.
+SMALLEST_SIDE_PX = 4 * OVERLAP_PX
+
+
+@dataclass(frozen=True)
+class Span:
+    """Rows or columns: those that are worked on, and those among them whose result is kept."""
+
+    read: slice
+    kept: slice
+
+    @property
+    def inner(self) -> slice:
+        """The kept ones, counted from the first that is read."""
+        return slice(self.kept.start - self.read.start, self.kept.stop - self.read.start)
+
+
+def spans(length: int, longest: int, overlap: int = OVERLAP_PX) -> list[Span]:
+    """As few equal spans as cover the length while reading at most `longest` each."""
+    count = 1 if length <= longest else math.ceil(length / (longest - 2 * overlap))
+    cuts = [length * part // count for part in range(count + 1)]
+    return [
+        Span(slice(max(0, start - overlap), min(length, stop + overlap)), slice(start, stop))
+        for start, stop in pairwise(cuts)
+    ]
+
+
+def plan(height: int, width: int, levels: int, channels: int) -> tuple[list[Span], list[Span]]:
+    """The bands of rows, and the columns of each band's tiles."""
+    cells = max(VOLUME_BYTES // core_count(), LEAST_THREAD_BYTES) // BYTES_PER_CELL
+    smallest = min(height, SMALLEST_SIDE_PX) * min(width, SMALLEST_SIDE_PX)
+    most_levels = min(cells // smallest, MOST_LEVELS)
+    if levels > most_levels:
+        raise CbirError(
+            f"A range of {levels:,} disparities is too large for memory; "
+            f"give one of at most {most_levels:,}, or reduce the pictures."
+        )
+    rows = min(math.isqrt(cells // levels), BAND_BYTES // (2 * 4 * channels * width))
+    rows = min(height, max(rows, SMALLEST_SIDE_PX))
+    return spans(height, rows), spans(width, max(cells // levels // rows, SMALLEST_SIDE_PX))
