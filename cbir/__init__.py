@@ -26,9 +26,12 @@ if TYPE_CHECKING:
     from cbir.matching.two_views import Match, match
     from cbir.search.hits import Hit
     from cbir.search.options import Options
+    from cbir.stereo.cloud import Cloud, write_ply
+    from cbir.stereo.surface import Surface, reconstruct
 
 _HOMES = {
     "CbirError": "errors",
+    "Cloud": "stereo.cloud",
     "Collection": "collection",
     "Flight": "matching.flight",
     "Hit": "search.hits",
@@ -37,6 +40,7 @@ _HOMES = {
     "Options": "search.options",
     "Prediction": "classification.labelling",
     "Status": "collection",
+    "Surface": "stereo.surface",
     "Training": "classification.training",
     "TrainingSummary": "classification.training",
     "UnreadablePictureError": "errors",
@@ -57,11 +61,14 @@ _HOMES = {
     "plot_matching": "evaluation.matching_chart",
     "plot_ranking": "evaluation.ranking_chart",
     "rank_features": "evaluation.feature_ranking",
+    "reconstruct": "stereo.surface",
     "save_model": "classification.model_file",
     "train": "classification.training",
+    "write_ply": "stereo.cloud",
 }
 __all__ = [
     "CbirError",
+    "Cloud",
     "Collection",
     "Flight",
     "Hit",
@@ -70,6 +77,7 @@ __all__ = [
     "Options",
     "Prediction",
     "Status",
+    "Surface",
     "Training",
     "TrainingSummary",
     "UnreadablePictureError",
@@ -90,8 +98,10 @@ __all__ = [
     "plot_matching",
     "plot_ranking",
     "rank_features",
+    "reconstruct",
     "save_model",
     "train",
+    "write_ply",
 ]
 
 

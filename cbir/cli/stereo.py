@@ -1,0 +1,69 @@
+"""`cbir stereo`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import cbir
+from cbir.cli.common import json_option, output_option, print_json, progress_bar
+from cbir.files import printable
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+SCALES = {
+    "calibration": "Lengths are in metres, from the calibration.",
+    "baseline": "Lengths are in metres, from the focal length and the baseline.",
+    "gps": "Lengths are in metres, from a GPS baseline of {baseline_m:.1f} m, and as rough as it.",
+    "unknown": "The scale is unknown; for metres give --calibration, or --focal and --baseline.",
+}
+
+
+@click.command("stereo")
+@click.argument("left", type=click.Path())
+@click.argument("right", type=click.Path())
+@output_option("The disparity map to write: .tif or .pfm.")
+@click.option(
+    "--range",
+    "disparities",
+    type=(int, int),
+    metavar="MIN MAX",
+    help="Search these disparities, and take the pair as rectified and in order.",
+)
+@click.option("--confidence", type=FILE, help="Write the confidence, 0 to 1: .tif or .pfm.")
+@click.option("--preview", type=FILE, help="Write the disparity in colour: .png or .jpg.")
+@click.option("--cloud", type=FILE, help="Write the coloured points: .ply.")
+@click.option("--calibration", type=FILE, help="A rectified pair's Middlebury calib.txt.")
+@click.option("--focal", "focal_px", type=float, metavar="PX", help="Default: from EXIF.")
+@click.option("--baseline", "baseline_m", type=float, metavar="M", help="Default: from GPS.")
+@click.option("--network", type=FILE, help="Match with this file from `cbir learn stereo`.")
+@json_option
+def command(
+    left: str,
+    right: str,
+    output: Path,
+    confidence: Path | None,
+    preview: Path | None,
+    cloud: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Turn two overlapping pictures into a disparity map and a point cloud."""
+    from cbir.stereo.outputs import Outputs
+
+    outputs = Outputs(output, confidence, preview, cloud)
+    outputs.check([left, right, options["calibration"], options["network"]])
+    with progress_bar("Matching") as advance:
+        surface = cbir.reconstruct(left, right, on_progress=advance, **options)
+    summary = {"path": str(output), **surface.summary(), "points": outputs.write(surface)}
+    if as_json:
+        print_json(summary)
+        return
+    line = "{size[0]} x {size[1]}, disparities {range[0]} to {range[1]}, {trusted:.0%} trusted"
+    click.echo(f"Wrote {printable(output)}: {line.format(**summary)}.")
+    if summary["rectified"]:
+        click.echo("The pictures were rectified, and the map has the rectified left one's grid.")
+    elif summary["swapped"]:
+        click.echo("The disparities are negative, so left and right seem to be swapped.")
+    if cloud:
+        click.echo(f"Wrote {printable(cloud)}: {summary['points']:,} points.")
+        click.echo(SCALES[surface.scale].format(**summary))

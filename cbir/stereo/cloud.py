@@ -1,0 +1,79 @@
+"""Coloured points from disparities, and the PLY file that holds them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cbir.files import PathLike, replacing
+
+#: Below this a tenth of a pixel is a tenth of the depth, and the point could be anywhere.
+LEAST_PARALLAX_PX = 1.0
+VERTEX = np.dtype([("point", "<f4", 3), ("colour", "u1", 3)])
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Seen from the left camera: x runs to the right, y down and z away."""
+
+    #: `(n, 3)` float32, in metres if `metric`.
+    points: np.ndarray
+    #: `(n, 3)` uint8 RGB.
+    colours: np.ndarray
+    metric: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """The camera of a disparity map, and how far its partner is."""
+
+    focal_px: float
+    centre: tuple[float, float]
+    #: In metres, or `None`, which makes it the cloud's unit. Never negative.
+    baseline_m: float | None = None
+    #: Added to every disparity: the right principal point's x minus the left's.
+    offset_px: float = 0.0
+    #: From the left camera's axes to the map's.
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+
+def triangulate(disparity: np.ndarray, kept: np.ndarray, rgb: np.ndarray, rig: Rig) -> Cloud:
+    """A point for each kept pixel, unless it is too far away to place."""
+    parallax = disparity + np.float32(rig.offset_px)
+    kept = kept & (parallax >= LEAST_PARALLAX_PX)
+    points = _from_centre(kept, rig.centre)
+    points[:, 2] = rig.focal_px
+    points *= ((rig.baseline_m or 1.0) / parallax[kept])[:, None]
+    return Cloud(points @ rig.rotation.astype(np.float32), rgb[kept], rig.baseline_m is not None)
+
+
+def relief(disparity: np.ndarray, kept: np.ndarray, rgb: np.ndarray, rig: Rig) -> Cloud:
+    """Disparity as height, in pixels: for views with no centre of perspective, as a satellite's."""
+    points = _from_centre(kept, rig.centre)
+    points[:, 2] = -disparity[kept]
+    return Cloud(points, rgb[kept], metric=False)
+
+
+def _from_centre(kept: np.ndarray, centre: tuple[float, float]) -> np.ndarray:
+    rows, columns = np.nonzero(kept)
+    points = np.empty((len(rows), 3), np.float32)
+    points[:, 0], points[:, 1] = columns - centre[0], rows - centre[1]
+    return points
+
+
+def write_ply(path: PathLike, cloud: Cloud) -> None:
+    """Binary, with a comment that gives the unit."""
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"comment {'in metres' if cloud.metric else 'the scale is unknown'}",
+        f"element vertex {len(cloud.points)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {channel}" for channel in ("red", "green", "blue")),
+        "end_header\n",
+    ]
+    vertices = np.empty(len(cloud.points), VERTEX)
+    vertices["point"], vertices["colour"] = cloud.points, cloud.colours
+    with replacing(Path(path)) as file:
+        file.write("\n".join(header).encode())
+        file.write(vertices.data)

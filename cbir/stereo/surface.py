@@ -1,0 +1,217 @@
+"""From two pictures to the surface that they show."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cbir.errors import CbirError
+from cbir.files import PathLike
+from cbir.images import Picture
+from cbir.matching.colmap import DEFAULT_FOCAL
+from cbir.matching.two_views import Match, Source, match
+from cbir.stereo.calibration import read_calibration
+from cbir.stereo.cloud import Cloud, Rig, relief, triangulate
+from cbir.stereo.dense import find_range, match_dense
+from cbir.stereo.frames import Frame, gps_baseline_m, read_frame
+from cbir.stereo.pose import NO_BASELINE, Camera, find_pose, noise_px
+from cbir.stereo.rectification import Rectification, rectify
+
+Progress = Callable[[int, int], None]
+
+#: The matcher gives filled pixels less than this.
+TRUSTED = 0.3
+#: Rows correspond if half of the matches, and nine in ten, stray by no more than these.
+ROW_TOLERANCES_PX = (1.0, 2.0)
+#: The share of disparities at either end that may be mistakes.
+STRAYS = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Arrays have the left picture's grid, or the rectified left picture's."""
+
+    #: `(height, width)` float32: x left minus x right, finite everywhere.
+    disparity: np.ndarray = field(repr=False)
+    #: From 0 to 1. It is 0 where either picture is blank.
+    confidence: np.ndarray = field(repr=False)
+    rgb: np.ndarray = field(repr=False)
+    #: The disparities that were searched.
+    disparities: tuple[int, int]
+    rig: Rig
+    #: What gave the baseline: `calibration`, `baseline`, `gps`, or `unknown`.
+    scale: str
+    #: Whether the left picture was taken on the right.
+    swapped: bool = False
+    #: `None` if the pair came rectified.
+    rectification: Rectification | None = None
+    #: Where a rectified pair's pictures both show something.
+    overlap: np.ndarray | None = field(default=None, repr=False)
+
+    def summary(self) -> dict[str, Any]:
+        found = self.rectification
+        return {
+            "size": list(self.disparity.shape[::-1]),
+            "range": list(self.disparities),
+            "trusted": float(np.mean(self.confidence > TRUSTED)),
+            "rectified": found is not None,
+            "homographies": found and [matrix.tolist() for matrix in found.homographies],
+            "radial": found and found.pose.left.radial,
+            "row_error_px": found and found.error_px,
+            "swapped": self.swapped,
+            "scale": self.scale,
+            "focal_px": self.rig.focal_px,
+            "baseline_m": self.rig.baseline_m,
+        }
+
+    def preview(self) -> np.ndarray:
+        """RGB uint8, from blue for far to red for near, and black outside the overlap."""
+        nearness = self._as_if_in_order()
+        low, high = self._extent(nearness)
+        levels = np.clip((nearness - low) * (255 / max(high - low, 1)), 0, 255).astype(np.uint8)
+        rgb = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+        if self.overlap is not None:
+            rgb[~self.overlap] = 0
+        return rgb
+
+    def cloud(self) -> Cloud:
+        """A point for each trusted pixel."""
+        disparity = self._as_if_in_order()
+        # Disparities through zero cannot be inverse depths: their origin is arbitrary.
+        arbitrary = self.scale == "unknown" and not self.rectification
+        build = relief if arbitrary and self._extent(disparity)[0] <= 0 else triangulate
+        return build(disparity, self.confidence > TRUSTED, self.rgb, self.rig)
+
+    def _as_if_in_order(self) -> np.ndarray:
+        return -self.disparity if self.swapped and not self.rectification else self.disparity
+
+    def _extent(self, values: np.ndarray) -> list[float]:
+        trusted = values[self.confidence > TRUSTED]
+        return np.quantile(trusted if len(trusted) else values, (STRAYS, 1 - STRAYS)).tolist()
+
+
+def reconstruct(
+    left: Source,
+    right: Source,
+    *,
+    disparities: tuple[int, int] | None = None,
+    calibration: PathLike | bytes | None = None,
+    focal_px: float | None = None,
+    baseline_m: float | None = None,
+    network: PathLike | bytes | None = None,
+    on_progress: Progress = lambda done, total: None,
+) -> Surface:
+    """Match every pixel. With `disparities`, the pair is taken as rectified and in order."""
+    _check_options(disparities, calibration, focal_px, baseline_m)
+    model = network if network is None or isinstance(network, bytes) else Path(network).read_bytes()
+    frames = read_frame(left), read_frame(right)
+    a, b = (frame.picture for frame in frames)
+    focal_px = focal_px or frames[0].metadata.focal_px(frames[0].size)
+    if calibration is None:
+        rig, scale = _rig(frames, focal_px, baseline_m)
+    else:
+        rig, scale = read_calibration(calibration, frames[0].size), "calibration"
+
+    swapped = False
+    if disparities is None:
+        found = _sparse(a, b)
+        if calibration is None and not _rows_correspond(found):
+            cameras = _cameras(frames, rig.focal_px)
+            pose = find_pose(found.points_a, found.points_b, *cameras, guessed=focal_px is None)
+            turned = rectify(pose, found.points_a, found.points_b, rig.baseline_m)
+            return _match_turned(a, b, turned, scale, model, on_progress)
+        shifts = (found.points_a - found.points_b)[:, 0]
+        swapped = bool(np.quantile(shifts, 1 - STRAYS) < 0)
+    if frames[0].size != frames[1].size:
+        raise CbirError(
+            f"The pictures differ in size, {a.width} x {a.height} and {b.width} x {b.height}; "
+            "a rectified pair needs the same."
+        )
+    # In a mirror a swapped pair is in order, so occlusions are filled from the proper side.
+    pair = [Picture(picture.rgb[:, ::-1]) if swapped else picture for picture in (a, b)]
+    low, high = disparities or find_range(pair[0], pair[1], network=model)
+    dense = match_dense(pair[0], pair[1], (low, high), network=model, on_progress=on_progress)
+    if not swapped:
+        return Surface(dense.disparity, dense.confidence, a.rgb, (low, high), rig, scale)
+    rig = replace(rig, centre=(rig.centre[0] + rig.offset_px, rig.centre[1]))
+    disparity, confidence = -dense.disparity[:, ::-1], dense.confidence[:, ::-1].copy()
+    return Surface(disparity, confidence, a.rgb, (-high, -low), rig, scale, swapped)
+
+
+def _check_options(
+    disparities: tuple[int, int] | None,
+    calibration: PathLike | bytes | None,
+    focal_px: float | None,
+    baseline_m: float | None,
+) -> None:
+    if disparities is not None and disparities[0] >= disparities[1]:
+        raise CbirError("The range is empty; give the smaller disparity first.")
+    for name, value in (("focal length", focal_px), ("baseline", baseline_m)):
+        if value is not None and not 0 < value < math.inf:
+            raise CbirError(f"The {name} cannot be {value}; give a positive number.")
+        if value is not None and calibration is not None:
+            raise CbirError(f"The calibration has a {name} already; give only one of the two.")
+
+
+def _rig(
+    frames: tuple[Frame, Frame], focal_px: float | None, baseline_m: float | None
+) -> tuple[Rig, str]:
+    """And the source of its scale."""
+    camera = Camera(frames[0].size, focal_px or DEFAULT_FOCAL * max(frames[0].size))
+    if baseline_m and not focal_px:
+        raise CbirError("The left picture records no focal length; give it with the baseline.")
+    distance = baseline_m or (gps_baseline_m(*frames) if focal_px else None)
+    scale = "baseline" if baseline_m else "gps" if distance else "unknown"
+    return Rig(camera.focal_px, camera.centre, distance), scale
+
+
+def _cameras(frames: tuple[Frame, Frame], focal_px: float) -> tuple[Camera, Camera]:
+    """The right one has the left's angle of view, unless both files say otherwise."""
+    left, right = frames
+    zoom = math.hypot(*right.size) / math.hypot(*left.size)
+    if left.metadata.focal_35mm and right.metadata.focal_35mm:
+        zoom *= right.metadata.focal_35mm / left.metadata.focal_35mm
+    return Camera(left.size, focal_px), Camera(right.size, focal_px * zoom)
+
+
+def _sparse(left: Picture, right: Picture) -> Match:
+    found = match(left, right, "fundamental")
+    if found.matrix is None:
+        raise CbirError(
+            "The pictures do not seem to overlap; choose two of the same scene, "
+            "or give the disparity range if they are a rectified pair."
+        )
+    if np.quantile(abs(found.points_a - found.points_b), 1 - STRAYS) < noise_px(found.size_a):
+        raise CbirError(NO_BASELINE)
+    return found
+
+
+def _rows_correspond(found: Match) -> bool:
+    strays = abs(found.points_a - found.points_b)[:, 1]
+    return bool(np.all(np.quantile(strays, (0.5, 0.9)) <= ROW_TOLERANCES_PX))
+
+
+def _match_turned(
+    left: Picture,
+    right: Picture,
+    turned: Rectification,
+    scale: str,
+    network: bytes | None,
+    on_progress: Progress,
+) -> Surface:
+    (left, in_left), (right, in_right) = turned.warp(left, right)
+    dense = match_dense(left, right, turned.relief, network=network, on_progress=on_progress)
+    landing = np.rint(np.arange(left.width, dtype=np.float32) - dense.disparity).astype(np.int32)
+    seen = np.take_along_axis(in_right, landing.clip(0, left.width - 1), axis=1)
+    overlap = in_left & seen
+    disparity = turned.disparity(dense.disparity)
+    extent = math.floor(disparity.min()), math.ceil(disparity.max())
+    swapped = bool(turned.pose.direction[0] < -abs(turned.pose.direction[1]))
+    confidence = dense.confidence * overlap
+    return Surface(
+        disparity, confidence, left.rgb, extent, turned.rig, scale, swapped, turned, overlap
+    )
