@@ -24,8 +24,8 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row("Python, warm, small picture", median_ms(collection.search, small), "60 ms")
         yield Row("Python, warm, 12 MP", median_ms(collection.search, large), "60 ms")
         yield Row("Python, warm, by stored id", median_ms(collection.search, list(range(1, 51))))
-    with serving(folder) as address:
-        yield Row("`POST /api/search`", median_ms(lambda path: _post(address, path), small))
+    with serving(folder) as (address, _):
+        yield Row("`POST /api/search`", median_ms(lambda path: post(address, path), small))
     cold = median_ms(lambda path: cbir("search", path, "-c", folder), small[:5])
     yield Row("`cbir search`, a whole process", cold)
 
@@ -41,18 +41,18 @@ def median_ms(ask: Callable[..., object], queries: list) -> str:
 
 
 @contextmanager
-def serving(collection: Path) -> Iterator[str]:
-    """Run `cbir serve`, and yield its host and port."""
+def serving(collection: Path) -> Iterator[tuple[str, int]]:
+    """Run `cbir serve`, and yield its address (host and port) and its process id."""
     command = [str(CBIR), "serve", "-c", str(collection), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr
-            yield server.stderr.readline().strip().rpartition("//")[2]
+            yield server.stderr.readline().strip().rpartition("//")[2], server.pid
         finally:
             server.terminate()
 
 
-def _post(address: str, path: Path) -> None:
+def post(address: str, path: Path) -> None:
     with path.open("rb") as file:
         boundary, body = encode_multipart({"image": FileStorage(file, path.name), "k": "10"})
     connection = http.client.HTTPConnection(address)

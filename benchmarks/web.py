@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import pictures
 from benchmarks.harness import CBIR, Bench, Row, run_process
-from benchmarks.queries import _post, median_ms, serving
+from benchmarks.queries import median_ms, post, serving
 
 CLIENTS = 8
 CROWD_SECONDS = 60
@@ -40,10 +40,9 @@ def run(bench: Bench) -> Iterator[Row]:
 
 def measure(folder: Path, queries: list[Path], more: Path, seconds: float) -> Iterator[Row]:
     """`more` has pictures to index while the crowd searches."""
-    with serving(folder) as address:
-        pid = int(run_process("pgrep", "-P", os.getpid(), "-f", " serve ").output)
+    with serving(folder) as (address, pid):
         ids = [entry["id"] for entry in json.loads(_ask(address, "/api/pictures?k=50"))["pictures"]]
-        uploaded = median_ms(lambda path: _post(address, path), queries)
+        uploaded = median_ms(lambda path: post(address, path), queries)
         yield Row("`POST /api/search`", uploaded, "100 ms")
         stored = median_ms(lambda id_: _ask(address, "/api/search", f"id={id_}".encode()), ids)
         yield Row("The same, by stored id", stored, "30 ms")
@@ -56,7 +55,7 @@ def measure(folder: Path, queries: list[Path], more: Path, seconds: float) -> It
 
         def visit(turn: int) -> None:
             id_ = ids[turn % len(ids)]
-            _post(address, queries[turn % len(queries)])
+            post(address, queries[turn % len(queries)])
             for path in ("/", f"/search?id={id_}", f"/api/pictures/{id_}/thumbnail"):
                 _ask(address, path)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, jsonify, request
 
-from . import asking, fields, reports, served
+from . import asking, fields, reconstructing, reports, served
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
 
@@ -63,6 +63,11 @@ def match() -> Response:
     found = asking.match_pair()
     points = {"points_a": found.points_a.tolist(), "points_b": found.points_b.tolist()}
     return jsonify(found.as_dict() | (points if fields.flag("points") else {}))
+
+
+@blueprint.route("/stereo", methods=["GET", "POST"])
+def stereo() -> Response:
+    return jsonify(reconstructing.surface())
 
 
 @blueprint.get("/status")

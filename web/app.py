@@ -11,8 +11,9 @@ from cbir.collection import Collection
 from cbir.files import PathLike, cache_folder
 
 from . import access, api, display, errors, explore, exports, images, limits, pages
-from .jobs import Jobs
+from .jobs import Jobs, Queue
 from .served import Served
+from .surfaces import Surfaces
 from .uploads import Uploads
 
 
@@ -34,10 +35,13 @@ def create_app(
     app = Flask(__name__)
     app.json = _OrderedJSON(app)
     app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES
+    uploads = Path(upload_folder or cache_folder() / "uploads")
     app.extensions["cbir"] = Served(
         collection if isinstance(collection, Collection) else Collection(collection),
-        Uploads(Path(upload_folder or cache_folder() / "uploads")),
+        Uploads(uploads),
         Jobs(),
+        Surfaces(uploads / "stereo"),
+        Queue(limits.PAIRS),
     )
     app.before_request(access.Gate(token or os.environ.get("CBIR_TOKEN"), hosts).check)
     app.after_request(access.restrict)

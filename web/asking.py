@@ -9,7 +9,7 @@ from cbir.matching.two_views import LONGEST_SIDE_PX, Match, Source, match
 from cbir.search.hits import Hit
 
 from . import fields, limits, served
-from .uploads import KEY
+from .eviction import KEY
 
 TEXT_FILTERS = ("folder", "after", "before", "label", "keyword")
 FILTERS = (*TEXT_FILTERS, "min_side", "max_side", "near")
@@ -89,18 +89,23 @@ def search(default_k: int) -> list[Hit]:
 
 def match_pair() -> Match:
     model = cast(Model, fields.text("model") or "homography")
-    return match(_side("a"), _side("b"), model)
+    return match(_source(side("a")), _source(side("b")), model)
 
 
-def _side(name: str) -> Source:
+def side(name: str) -> Reference | bytes:
+    """One picture of a pair."""
     if name in request.files:
         return request.files[name].read()
     named = reference(name)
     if named is None:
         abort(400, f"Send `{name}` as a picture, a stored picture's id or an upload's key.")
-    if isinstance(named, int):
-        return served.collection().picture(named, LONGEST_SIDE_PX)
-    return served.current().uploads.read(named)
+    return named
+
+
+def _source(given: Reference | bytes) -> Source:
+    if isinstance(given, int):
+        return served.collection().picture(given, LONGEST_SIDE_PX)
+    return served.current().uploads.read(given) if isinstance(given, str) else given
 
 
 def _to_reference(name: str, value: str) -> Reference:

@@ -14,7 +14,7 @@ from cbir.files import printable
 from cbir.sources.addresses import folder_of, name_of
 
 from . import limits, reasons, served
-from .asking import Reference
+from .asking import Reference, reference
 from .images import picture_url, thumbnail_url
 
 
@@ -37,6 +37,12 @@ def shown(named: Reference) -> Shown:
         return Shown(named, "your picture", *served.current().uploads.picture(named).original_size)
     details = served.collection().details(named)
     return Shown(named, file_name(details.paths[0]), details.width, details.height)
+
+
+def sides() -> dict[str, Shown | None]:
+    """The pictures of a pair, as far as they have been chosen."""
+    named = {side: reference(side) for side in "ab"}
+    return {side: None if one is None else shown(one) for side, one in named.items()}
 
 
 def amended(endpoint: str | None = None, /, **changes: Any) -> str:

@@ -1,8 +1,8 @@
-"""Results as CSV downloads."""
+"""Results as downloads."""
 
 from collections.abc import Iterable
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, abort, send_file
 
 from cbir.spreadsheets import Cell, csv_bytes
 
@@ -40,6 +40,16 @@ def duplicates() -> Response:
 def failures() -> Response:
     rows = ([failure.path, failure.reason] for failure in served.collection().status().failures)
     return _download("failures.csv", ["path", "reason"], rows)
+
+
+@blueprint.get("/stereo/<key>/<name>")
+def surface(key: str, name: str) -> Response:
+    path = served.current().surfaces.file(key, name)
+    if path is None:
+        abort(404, "That file is not kept; ask for its stereo pair again.")
+    response = send_file(path)
+    response.cache_control.private = True
+    return response
 
 
 def _download(name: str, header: list[str], rows: Iterable[Iterable[Cell]]) -> Response:

@@ -3,13 +3,18 @@
 import math
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
+
+from werkzeug.exceptions import ServiceUnavailable
 
 #: Most jobs on a small collection end within this, and need no loading state.
 PATIENCE_SECONDS = 0.4
 #: Whoever is waiting for a job asks again within this.
 HELD_SECONDS = 5
+#: A queued job's error waits longer for someone to see it, or a slow poller would only restart it.
+ERROR_SECONDS = 600
 
 Work = Callable[[Callable[[int, int], None]], Any]
 
@@ -36,9 +41,18 @@ class _Job:
         try:
             self.result = work(lambda *progress: setattr(self, "progress", progress))
         except Exception as error:
+            traceback.clear_frames(error.__traceback__)  # They may hold gigabytes.
             self.error = error
         self.held_until = time.monotonic() + HELD_SECONDS
         self.finished.set()
+
+    def outcome(self) -> Any:
+        if not self.finished.wait(PATIENCE_SECONDS):
+            raise UnfinishedError(*self.progress)
+        self.held_until = -math.inf
+        if self.error:
+            raise self.error
+        return self.result
 
 
 class Jobs:
@@ -56,9 +70,40 @@ class Jobs:
             outdated = job and (job.error or (job.version != version and not any_version))
             if job is None or (outdated and time.monotonic() > job.held_until):
                 job = self._latest[name] = _Job(version, work)
-        if not job.finished.wait(PATIENCE_SECONDS):
-            raise UnfinishedError(*job.progress)
-        job.held_until = -math.inf
-        if job.error:
-            raise job.error
-        return job.result
+        return job.outcome()
+
+
+class Queue:
+    """Jobs that each need the whole machine, so they run in turn. They keep their own results."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._jobs: dict[str, _Job] = {}
+        self._lock = threading.Lock()
+
+    def result(self, name: str, work: Work) -> Any:
+        with self._lock:
+            now = time.monotonic()
+            self._jobs = {
+                key: job
+                for key, job in self._jobs.items()
+                if now < job.held_until + (ERROR_SECONDS if job.error else 0)
+            }
+            if name not in self._jobs:
+                self._jobs[name] = self._join(work)
+            job = self._jobs[name]
+        return job.outcome()
+
+    def _join(self, work: Work) -> _Job:
+        ahead = [job.finished for job in self._jobs.values() if not job.finished.is_set()]
+        if len(ahead) >= self._most:
+            raise ServiceUnavailable(
+                "The server's queue is full; try again in a minute.", retry_after=60
+            )
+
+        def in_turn(on_progress: Callable[[int, int], None]) -> Any:
+            for finished in ahead:
+                finished.wait()
+            return work(on_progress)
+
+        return _Job(None, in_turn)

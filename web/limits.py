@@ -9,3 +9,5 @@ EXAMPLES = 16
 #: Pictures marked good or bad, together.
 MARKS = 200
 PICTURE_SIDE_PX = 4096
+#: Stereo pairs that are being reconstructed or wait their turn.
+PAIRS = 4

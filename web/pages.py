@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from flask import Blueprint, render_template
+from werkzeug.exceptions import HTTPException
 
-from . import asking, display, fields, reasons, reports, served
+from cbir.errors import CbirError
+
+from . import asking, display, errors, fields, reasons, reconstructing, reports, served
 
 blueprint = Blueprint("pages", __name__)
 
@@ -57,10 +60,20 @@ def ranking() -> str:
 
 @blueprint.get("/match")
 def match() -> str:
-    named = {side: asking.reference(side) for side in "ab"}
-    sides = {side: None if n is None else display.shown(n) for side, n in named.items()}
+    sides = display.sides()
     found = asking.match_pair() if all(sides.values()) else None
     return render_template("match.html", sides=sides, match=found)
+
+
+@blueprint.get("/stereo")
+def stereo() -> str | tuple[str, int]:
+    sides = display.sides()
+    try:
+        surface = reconstructing.surface() if all(sides.values()) else None
+    except (CbirError, HTTPException) as error:  # Shown beside the controls that can mend it.
+        message, code = errors.explained(error)
+        return render_template("stereo.html", sides=sides, error=message), code
+    return render_template("stereo.html", sides=sides, surface=surface)
 
 
 @blueprint.get("/status")

@@ -6,7 +6,8 @@ from flask import current_app
 
 from cbir.collection import Collection, Status
 
-from .jobs import Jobs
+from .jobs import Jobs, Queue
+from .surfaces import Surfaces
 from .uploads import Uploads
 
 
@@ -15,6 +16,8 @@ class Served:
     collection: Collection
     uploads: Uploads
     jobs: Jobs
+    surfaces: Surfaces
+    queue: Queue
 
 
 def current() -> Served:

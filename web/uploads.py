@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from cbir.files import replacing
 from cbir.images import Picture
 from cbir.matching.two_views import read_source
 
-KEY = re.compile("[0-9a-f]{32}")
+from .eviction import KEY, trim
+
 MOST_FILES = 200
 MOST_BYTES = 1 << 30
 #: Enough to prove that a file decodes, and to learn its size.
@@ -31,7 +31,7 @@ class Uploads:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(self.folder / key) as file:
             file.write(content)
-        self._trim(keeping=key)
+        trim(self.folder, key, MOST_FILES, MOST_BYTES)
         return key
 
     def read(self, key: str) -> bytes:
@@ -43,16 +43,3 @@ class Uploads:
 
     def picture(self, key: str, long_side_px: int = PROBE_SIDE_PX) -> Picture:
         return read_source(self.read(key), long_side_px)
-
-    def _trim(self, keeping: str) -> None:
-        others = []
-        for path in self.folder.iterdir():
-            with suppress(FileNotFoundError):  # Another process may be trimming too.
-                if KEY.fullmatch(path.name):
-                    found = path.stat()
-                    others.append((path.name == keeping, found.st_mtime_ns, found.st_size, path))
-        total = 0
-        for count, (kept, _, size, path) in enumerate(sorted(others, reverse=True), 1):
-            total += size
-            if not kept and (count > MOST_FILES or total > MOST_BYTES):
-                path.unlink(missing_ok=True)

@@ -8,10 +8,11 @@ import threading
 import numpy as np
 import pytest
 from PIL import Image
+from skimage.data import stereo_motorcycle
 
 import cbir
 from cbir.indexer import index
-from cbir.web import create_app
+from cbir.web import create_app, jobs
 from cbir.web.server import listen
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -43,6 +44,16 @@ def crop(archive, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def frames(tmp_path_factory):
+    """A rectified pair at a third of its size, with disparities from 2 to 20 px."""
+    folder = tmp_path_factory.mktemp("frames")
+    paths = folder / "left.png", folder / "right.png"
+    for path, rgb in zip(paths, stereo_motorcycle()[:2], strict=True):
+        Image.fromarray(rgb).reduce(3).save(path)
+    return paths
+
+
+@pytest.fixture(scope="session")
 def archived(archive, tmp_path_factory):
     """A collection of `archive`, labelled by its folders. Tests leave it as it is."""
     with cbir.Collection(tmp_path_factory.mktemp("archived")) as collection:
@@ -55,6 +66,11 @@ def archived(archive, tmp_path_factory):
 def ids(archived):
     """By file name."""
     return {os.path.basename(entry.path): entry.id for entry in archived.browse(100)}
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(jobs, "PATIENCE_SECONDS", None)
 
 
 @pytest.fixture

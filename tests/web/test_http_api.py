@@ -11,11 +11,6 @@ from cbir.indexer import index
 from cbir.web import jobs, limits, uploads
 
 
-@pytest.fixture
-def patient(monkeypatch):
-    monkeypatch.setattr(jobs, "PATIENCE_SECONDS", None)
-
-
 def rows(reply):
     return list(csv.DictReader(io.StringIO(reply.data.decode("utf-8-sig"))))
 

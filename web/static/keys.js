@@ -33,6 +33,7 @@ function shortcuts(tile) {
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
+  if (event.defaultPrevented) return;
   const action = shortcuts(event.target.closest(".tile"))[event.key.toLowerCase()];
   if (!action) return;
   event.preventDefault();

@@ -1,5 +1,6 @@
 // Pages are rendered on the server. Each module listens on the document, so its controls go on
 // working when `page.js` replaces the content.
+import "./cloud.js";
 import "./grid.js";
 import "./keys.js";
 import "./region.js";

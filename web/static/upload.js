@@ -1,5 +1,5 @@
 // Take pictures that are chosen, dropped or pasted, and go to the URL that uses them.
-import { complain, find, on, request, setBusy } from "./page.js";
+import { complain, find, findAll, on, request, setBusy } from "./page.js";
 import { question } from "./steering.js";
 
 const { uploads, uploadBytes, tooLarge } = document.body.dataset;
@@ -11,11 +11,15 @@ async function store(file) {
   return (await (await request(uploads, { method: "POST", body })).json()).upload;
 }
 
-/** The file input says what the pictures are for: one side of a match, more examples, or anew. */
+/** The file input says what the pictures are for: one side of a pair, more examples, or anew. */
 function destination(input, keys) {
   const { side, add } = input.dataset;
   if (side) {
     const url = new URL(location.href);
+    for (const { name, value } of findAll("#pair-options [type=number]")) {
+      if (value) url.searchParams.set(name, value);
+      else url.searchParams.delete(name);
+    }
     url.searchParams.set(side, keys[0]);
     if (keys[1]) url.searchParams.set(side === "a" ? "b" : "a", keys[1]);
     return url;
@@ -36,7 +40,7 @@ async function use(files, input) {
   input.value = "";
 }
 
-/** On the page for matching, the side that was aimed at or is still empty. */
+/** On a page for a pair, the side that was aimed at or is still empty. */
 const inputFor = (target) =>
   target.closest?.(".sides > *")?.querySelector("input") ??
   find("[data-empty] input") ??

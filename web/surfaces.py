@@ -1,0 +1,91 @@
+"""Keep what a stereo pair gave, as the files that the page shows and offers."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+
+from cbir.files import replacing
+
+from .eviction import KEY, trim
+
+if TYPE_CHECKING:
+    from cbir import Surface
+    from cbir.stereo.cloud import Cloud
+
+FILES = {
+    "disparity": "disparity.tif",
+    "cloud": "cloud.ply",
+    "preview": "preview.jpg",
+    "sample": "sample.bin",
+}
+SUMMARY = "summary.json"
+MOST_SURFACES = 20
+#: A pair of 20-megapixel frames takes about 400 MB.
+MOST_BYTES = 2 << 30
+PREVIEW_SIDE_PX = 2048
+PREVIEW_QUALITY = 92
+#: As many as a script can draw in a frame or two without a graphics card.
+SAMPLE_POINTS = 200_000
+SAMPLE_RECORD = np.dtype([("point", "<f4", 3), ("colour", "u1", 3), ("opacity", "u1")])
+
+
+class Surfaces:
+    """A folder for each, so processes can share them. The least recently used give way."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+
+    def add(self, key: str, surface: "Surface") -> dict[str, Any]:
+        """Its summary."""
+        # Loaded here, so that a server that is only searched starts without them.
+        from cbir.stereo.cloud import write_ply
+        from cbir.stereo.disparity_files import write_floats
+
+        folder, cloud = self.folder / key, surface.cloud()
+        for private in (self.folder.parent, self.folder, folder):
+            private.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_floats(folder / FILES["disparity"], surface.disparity)
+        write_ply(folder / FILES["cloud"], cloud)
+        preview = Image.fromarray(surface.preview())
+        preview.thumbnail((PREVIEW_SIDE_PX, PREVIEW_SIDE_PX))
+        with replacing(folder / FILES["preview"]) as file:
+            preview.save(file, "JPEG", quality=PREVIEW_QUALITY)
+        with replacing(folder / FILES["sample"]) as file:
+            file.write(_sample(cloud).tobytes())
+        summary = surface.summary() | {"points": len(cloud.points), "metric": cloud.metric}
+        with replacing(folder / SUMMARY) as file:  # Last, because it says that the rest are whole.
+            file.write(json.dumps(summary).encode())
+        trim(self.folder, key, MOST_SURFACES, MOST_BYTES)
+        return summary
+
+    def summary(self, key: str) -> dict[str, Any] | None:
+        with suppress(FileNotFoundError):
+            os.utime(self.folder / key)
+            return json.loads((self.folder / key / SUMMARY).read_bytes())
+        return None
+
+    def file(self, key: str, name: str) -> Path | None:
+        path = self.folder / key / name
+        return path if KEY.fullmatch(key) and name in FILES.values() and path.exists() else None
+
+
+def _sample(cloud: "Cloud") -> np.ndarray:
+    """Some of the points, centred, in units of the distance from which to look at them."""
+    count = len(cloud.points)
+    records = np.empty(min(count, SAMPLE_POINTS), SAMPLE_RECORD)
+    if count:
+        # Every nth point would show as stripes.
+        rows = np.sort(np.random.default_rng(0).choice(count, len(records), replace=False))
+        centre = np.median(cloud.points[rows], axis=0)
+        centred = cloud.points[rows] - centre
+        # From where the camera stood; a relief has none, and is seen from about its own width.
+        distance = max(centre[2], 2 * np.median(np.hypot(centred[:, 0], centred[:, 1])))
+        records["point"] = centred / (distance or 1)
+        records["colour"] = cloud.colours[rows]
+        records["opacity"] = 255
+    return records
