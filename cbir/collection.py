@@ -210,13 +210,6 @@ class Collection:
         """How many pictures have each embedded keyword."""
         return keyword_counts(self.store().catalogue.engine)
 
-    def sample(self, count: int) -> dict[int, str]:
-        """The ids and paths of a few pictures, to start browsing from."""
-        catalogue = self.store().catalogue
-        ids = catalogue.sample_ids(count)
-        places = catalogue.locations.of(ids)
-        return {id_: address_of(places[id_][0].path) for id_ in ids if id_ in places}
-
     def status(self) -> Status:
         store = self.store()
         locations, generation = store.catalogue.locations, store.catalogue.generation()

@@ -41,7 +41,11 @@ def main(images: Path | None, profile: str) -> None:
     source = images or copy_samples(OUTPUT / "pictures")
     run("index", source, "-c", folder, "--profile", profile)
     with cbir.Collection(folder) as collection:
-        queries = list(collection.sample(1).values()) if images else [str(source / SAMPLE_QUERY)]
+        queries = (
+            [entry.path for entry in collection.browse(1)]
+            if images
+            else [str(source / SAMPLE_QUERY)]
+        )
     if not queries:
         raise click.ClickException(f"{source} has no pictures; name another folder.")
     run("search", queries[0], "-c", folder, "--sheet", sheet)

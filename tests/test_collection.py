@@ -98,3 +98,14 @@ def test_an_absent_or_empty_collection_says_so(collection, tmp_path):
     index(collection, tmp_path / "empty", profile="classic")
     with pytest.raises(CbirError, match="no pictures"):
         collection.search(1)
+
+
+def test_a_query_comes_before_its_pixels_in_other_formats(collection, photos):
+    copies = [photos / f"0.{suffix}" for suffix in ("bmp", "png", "ppm", "tif")]
+    for path in copies:
+        Image.open(photos / "0.png").convert("RGB").save(path)
+    index(collection, photos, profile="classic")
+    for path in copies:
+        hits = collection.search(path)
+        assert hits[0].path == str(path)
+        assert [hit.score for hit in hits[:4]] == [1] * 4

@@ -18,6 +18,8 @@ from cbir.store.store import Store
 
 #: Words are far from every picture, so their code tells the near from the far less surely.
 TEXT_SHORTLIST_SIZE = 8 * SHORTLIST_SIZE
+#: Scores closer than this differ only by the rounding of stored embeddings.
+TIE = 5e-4
 
 
 def run_search(store: Store, queries: Sequence[Query], options: Options) -> Found:
@@ -54,9 +56,12 @@ def run_search(store: Store, queries: Sequence[Query], options: Options) -> Foun
         ranking = rank(snapshot, probe, options.offset + options.k, admit, admit.among)
         verified = verifying.result()
     evidence = {id_: options.parts_factor * found.evidence for id_, found in verified.items()}
-    return Found(
-        snapshot, probe, with_evidence(ranking, snapshot, probe, evidence), verified, admit.places
-    )
+    ranking = with_evidence(ranking, snapshot, probe, evidence)
+    # The same pixels in another format tie with the query itself, which must still come first.
+    own = [example.content_id for example in examples if example.content_id]
+    is_itself = np.isin(ranking.ids, own) & (ranking.scores > 1 - TIE)
+    ranking = ranking[np.argsort(~is_itself, kind="stable")]
+    return Found(snapshot, probe, ranking, verified, admit.places)
 
 
 def _probe(

@@ -44,7 +44,13 @@ def nominate(snapshot: Snapshot, keypoints: Keypoints, codes: Descriptors) -> di
         np.log(theirs.size_px / own.size_px) + 1j * (theirs.angle - own.angle).astype(float),
         strength[order],
     )
-    return dict(zip(pictures[votes >= LEAST_VOTES].tolist(), votes[votes >= LEAST_VOTES].tolist(), strict=True))
+    return dict(
+        zip(
+            pictures[votes >= LEAST_VOTES].tolist(),
+            votes[votes >= LEAST_VOTES].tolist(),
+            strict=True,
+        )
+    )
 
 
 @kernel

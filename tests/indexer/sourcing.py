@@ -19,7 +19,7 @@ def run(collection, *sources, **options):
 
 def listed(collection):
     """Each path that a search shows, and whether it is missing."""
-    hits = collection.search(next(iter(collection.sample(1))), 99)
+    hits = collection.search(collection.browse(1)[0].id, 99)
     return {hit.path: hit.missing for hit in hits}
 
 

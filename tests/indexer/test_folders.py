@@ -20,9 +20,7 @@ def run(collection, *sources, **options):
 
 def listed(collection):
     """Each path that a search shows, and whether it is missing."""
-    return {
-        hit.path: hit.missing for hit in collection.search(next(iter(collection.sample(1))), 99)
-    }
+    return {hit.path: hit.missing for hit in collection.search(collection.browse(1)[0].id, 99)}
 
 
 def present(folder):
