@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cbir.evaluation.matching_chart import plot_matching
     from cbir.evaluation.ranking_chart import plot_ranking
     from cbir.evaluation.retrieval import evaluate_retrieval
+    from cbir.evaluation.stereo import evaluate_stereo
     from cbir.evaluation.warp import Warp
     from cbir.extraction import describe
     from cbir.features.registry import families
@@ -51,6 +52,7 @@ _HOMES = {
     "evaluate_classification": "evaluation.classification",
     "evaluate_matching": "evaluation.matching",
     "evaluate_retrieval": "evaluation.retrieval",
+    "evaluate_stereo": "evaluation.stereo",
     "families": "features.registry",
     "load_model": "classification.model_file",
     "match": "matching.two_views",
@@ -88,6 +90,7 @@ __all__ = [
     "evaluate_classification",
     "evaluate_matching",
     "evaluate_retrieval",
+    "evaluate_stereo",
     "families",
     "load_model",
     "match",

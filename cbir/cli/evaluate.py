@@ -183,3 +183,34 @@ def matching(
         print_table([header.split(), *rows])
     if plot:
         cbir.plot_matching(scores, plot)
+
+
+@command.command()
+@click.argument("disparity", type=click.Path(path_type=Path))
+@click.argument("truth", type=click.Path(path_type=Path))
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save a map of the errors as PNG, SVG or PDF.",
+)
+@json_option
+def stereo(disparity: Path, truth: Path, plot: Path | None, as_json: bool) -> None:
+    """Score a disparity map on the pixels whose truth is known.
+
+    Each file is a float TIFF, a PFM, or a 16-bit PNG in 256ths of a pixel.
+    """
+    score = cbir.evaluate_stereo(disparity, truth, plot=plot)
+    if as_json:
+        print_json(score)
+        return
+    print_table(
+        [
+            ("Pixels with truth", score.pixels),
+            ("Without an estimate", f"{score.missing_percent:.2f}%"),
+            ("D1 (over 3 px and 5%)", f"{score.d1_percent:.2f}%"),
+            ("Bad-1 (over 1 px)", f"{score.bad_1_percent:.2f}%"),
+            ("Bad-2 (over 2 px)", f"{score.bad_2_percent:.2f}%"),
+            ("Bad-3 (over 3 px)", f"{score.bad_3_percent:.2f}%"),
+            ("Mean error", f"{score.mean_error_px:.3f} px"),
+        ]
+    )
