@@ -16,10 +16,14 @@ MOST_POINTS = 1500
 NOISE_SHARE, LEAST_NOISE_PX = 2.5e-4, 0.4
 #: The radial term, and the logarithm of a guessed focal length's correction, stay within these.
 MOST_RADIAL, MOST_LOG_ZOOM = 0.3, 1.0
-#: Pulls both towards zero where the matches say nothing about them.
+#: A guess is also tried as a drone's wide lens: from far off, refinement ends in a wrong pose.
+GUESSED_ZOOMS = (1.0, 0.55)
+#: Pulls the radial term and the zoom towards zero where the matches say nothing about them.
 PRIOR_WEIGHT = 5.0
 #: Flat ground fits two poses, one of them a dive towards it. A dive must fit this much better.
 DIVE_PENALTY = 1.0
+#: Keeps that choice meaningful when both fit perfectly.
+LEAST_COST = 0.01
 #: In noises: the parallax that a tenth of the matches must show, and the worst median misfit.
 LEAST_PARALLAX, MOST_MISFIT = 2.5, 3.0
 MOST_STEPS = 40
@@ -46,6 +50,9 @@ class Camera:
     def matrix(self) -> np.ndarray:
         x, y = self.centre
         return np.array([[self.focal_px, 0, x], [0, self.focal_px, y], [0, 0, 1]])
+
+    def zoomed(self, factor: float) -> "Camera":
+        return replace(self, focal_px=self.focal_px * factor)
 
     def rays(self, points: np.ndarray) -> np.ndarray:
         """`(n, 3)` unit vectors through `(n, 2)` pixels."""
@@ -78,7 +85,8 @@ class Pose:
         rays_a, rays_b = self.rays(a, b)
         normals_a, normals_b = np.cross(self.direction, rays_a), np.cross(self.direction, rays_b)
         spread = np.sqrt((normals_a**2 + normals_b**2).sum(1) + 1e-12)
-        return self.left.focal_px * (normals_a * rays_b).sum(1) / spread
+        # An angle covers more pixels off the axis. Without that a wider lens always fits better.
+        return self.left.focal_px / rays_a[:, 2] * (normals_a * rays_b).sum(1) / spread
 
     def in_front(self, a: np.ndarray, b: np.ndarray) -> float:
         """The share of matches whose rays converge."""
@@ -106,12 +114,13 @@ def find_pose(a: np.ndarray, b: np.ndarray, left: Camera, right: Camera, guessed
         raise CbirError(NO_BASELINE)
 
     def badness(pose: Pose) -> float:
-        cost = np.mean(np.log1p((pose.misfits_px(a, b) / noise) ** 2)) + 0.01
+        cost = np.mean(np.log1p((pose.misfits_px(a, b) / noise) ** 2)) + LEAST_COST
         return cost * (1 + DIVE_PENALTY * abs(pose.direction[2])) + 1 - pose.in_front(a, b)
 
     poses = [
         _refine(start, lambda pose: pose.misfits_px(a, b), noise, guessed)
-        for start in _candidates(a, b, left, right, noise)
+        for zoom in (GUESSED_ZOOMS if guessed else (1.0,))
+        for start in _candidates(a, b, left.zoomed(zoom), right.zoomed(zoom), noise)
         if start.in_front(a, b) > 0.5
     ]
     best = min(poses, key=badness, default=None)
@@ -152,8 +161,7 @@ def _refine(
         radial = MOST_RADIAL * float(np.tanh(step[5]))
         zoom = float(np.exp(MOST_LOG_ZOOM * np.tanh(step[6]))) if guessed else 1.0
         left, right = (
-            replace(camera, focal_px=camera.focal_px * zoom, radial=radial)
-            for camera in (start.left, start.right)
+            replace(camera.zoomed(zoom), radial=radial) for camera in (start.left, start.right)
         )
         direction = start.direction + step[3:5] @ across
         rotation = cv2.Rodrigues(step[:3])[0] @ start.rotation

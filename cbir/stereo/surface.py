@@ -26,7 +26,11 @@ Progress = Callable[[int, int], None]
 #: The matcher gives filled pixels less than this.
 TRUSTED = 0.3
 #: Rows correspond if half of the matches, and nine in ten, stray by no more than these.
-ROW_TOLERANCES_PX = (1.0, 2.0)
+ROW_SCATTER_PX = (0.75, 2.0)
+#: A satellite's pointing error moves all rows alike. Between these, that is corrected.
+LEAST_DROP_PX, MOST_DROP_PX = 0.5, 8.0
+#: The horizon's disparity is zero only to within this.
+INFINITY_PX = 0.5
 #: The share of disparities at either end that may be mistakes.
 STRAYS = 0.01
 
@@ -40,7 +44,7 @@ class Surface:
     #: From 0 to 1. It is 0 where either picture is blank.
     confidence: np.ndarray = field(repr=False)
     rgb: np.ndarray = field(repr=False)
-    #: The disparities that were searched.
+    #: The disparities that were searched or, after rectification, those that were found.
     disparities: tuple[int, int]
     rig: Rig
     #: What gave the baseline: `calibration`, `baseline`, `gps`, or `unknown`.
@@ -49,7 +53,7 @@ class Surface:
     swapped: bool = False
     #: `None` if the pair came rectified.
     rectification: Rectification | None = None
-    #: Where a rectified pair's pictures both show something.
+    #: After rectification, where neither picture is blank.
     overlap: np.ndarray | None = field(default=None, repr=False)
 
     def summary(self) -> dict[str, Any]:
@@ -83,7 +87,7 @@ class Surface:
         disparity = self._as_if_in_order()
         # Disparities through zero cannot be inverse depths: their origin is arbitrary.
         arbitrary = self.scale == "unknown" and not self.rectification
-        build = relief if arbitrary and self._extent(disparity)[0] <= 0 else triangulate
+        build = relief if arbitrary and self._extent(disparity)[0] < -INFINITY_PX else triangulate
         return build(disparity, self.confidence > TRUSTED, self.rgb, self.rig)
 
     def _as_if_in_order(self) -> np.ndarray:
@@ -106,7 +110,7 @@ def reconstruct(
     on_progress: Progress = lambda done, total: None,
 ) -> Surface:
     """Match every pixel. With `disparities`, the pair is taken as rectified and in order."""
-    _check_options(disparities, calibration, focal_px, baseline_m)
+    _check_options(calibration, focal_px, baseline_m)
     model = network if network is None or isinstance(network, bytes) else Path(network).read_bytes()
     frames = read_frame(left), read_frame(right)
     a, b = (frame.picture for frame in frames)
@@ -116,40 +120,28 @@ def reconstruct(
     else:
         rig, scale = read_calibration(calibration, frames[0].size), "calibration"
 
-    swapped = False
-    if disparities is None:
-        found = _sparse(a, b)
-        if calibration is None and not _rows_correspond(found):
-            cameras = _cameras(frames, rig.focal_px)
-            pose = find_pose(found.points_a, found.points_b, *cameras, guessed=focal_px is None)
-            turned = rectify(pose, found.points_a, found.points_b, rig.baseline_m)
-            return _match_turned(a, b, turned, scale, model, on_progress)
-        shifts = (found.points_a - found.points_b)[:, 0]
-        swapped = bool(np.quantile(shifts, 1 - STRAYS) < 0)
-    if frames[0].size != frames[1].size:
-        raise CbirError(
-            f"The pictures differ in size, {a.width} x {a.height} and {b.width} x {b.height}; "
-            "a rectified pair needs the same."
-        )
-    # In a mirror a swapped pair is in order, so occlusions are filled from the proper side.
-    pair = [Picture(picture.rgb[:, ::-1]) if swapped else picture for picture in (a, b)]
-    low, high = disparities or find_range(pair[0], pair[1], network=model)
-    dense = match_dense(pair[0], pair[1], (low, high), network=model, on_progress=on_progress)
-    if not swapped:
+    if disparities is not None:
+        low, high = map(int, disparities)
+        dense = match_dense(a, b, (low, high), network=model, on_progress=on_progress)
         return Surface(dense.disparity, dense.confidence, a.rgb, (low, high), rig, scale)
-    rig = replace(rig, centre=(rig.centre[0] + rig.offset_px, rig.centre[1]))
-    disparity, confidence = -dense.disparity[:, ::-1], dense.confidence[:, ::-1].copy()
-    return Surface(disparity, confidence, a.rgb, (-high, -low), rig, scale, swapped)
+    found = _sparse(a, b)
+    shifts = found.points_a - found.points_b
+    if _rows_correspond(shifts[:, 1]):
+        return _match_aligned(a, b, shifts, rig, scale, model, on_progress)
+    if calibration is not None:
+        raise CbirError(
+            "A calibration describes a rectified pair, and these rows do not correspond; "
+            "give the focal length and the baseline instead."
+        )
+    cameras = _cameras(frames, rig.focal_px)
+    pose = find_pose(found.points_a, found.points_b, *cameras, guessed=focal_px is None)
+    turned = rectify(pose, found.points_a, found.points_b, rig.baseline_m)
+    return _match_turned(a, b, turned, scale, model, on_progress)
 
 
 def _check_options(
-    disparities: tuple[int, int] | None,
-    calibration: PathLike | bytes | None,
-    focal_px: float | None,
-    baseline_m: float | None,
+    calibration: PathLike | bytes | None, focal_px: float | None, baseline_m: float | None
 ) -> None:
-    if disparities is not None and disparities[0] >= disparities[1]:
-        raise CbirError("The range is empty; give the smaller disparity first.")
     for name, value in (("focal length", focal_px), ("baseline", baseline_m)):
         if value is not None and not 0 < value < math.inf:
             raise CbirError(f"The {name} cannot be {value}; give a positive number.")
@@ -190,9 +182,38 @@ def _sparse(left: Picture, right: Picture) -> Match:
     return found
 
 
-def _rows_correspond(found: Match) -> bool:
-    strays = abs(found.points_a - found.points_b)[:, 1]
-    return bool(np.all(np.quantile(strays, (0.5, 0.9)) <= ROW_TOLERANCES_PX))
+def _rows_correspond(drops: np.ndarray) -> bool:
+    drop = np.median(drops)
+    scatter = np.quantile(abs(drops - drop), (0.5, 0.9))
+    return bool(abs(drop) <= MOST_DROP_PX and np.all(scatter <= ROW_SCATTER_PX))
+
+
+def _match_aligned(
+    left: Picture,
+    right: Picture,
+    shifts: np.ndarray,
+    rig: Rig,
+    scale: str,
+    network: bytes | None,
+    on_progress: Progress,
+) -> Surface:
+    """A pair that came rectified. `shifts` are its sparse matches, left minus right."""
+    if abs(drop := np.median(shifts[:, 1])) > LEAST_DROP_PX:
+        lower, size = np.array([[1, 0, 0], [0, 1, drop]]), (right.width, right.height)
+        right = Picture(
+            cv2.warpAffine(right.rgb, lower, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+        )
+    # In a mirror a swapped pair is in order, so occlusions are filled from the proper side.
+    least, most = np.quantile(shifts[:, 0], (STRAYS, 1 - STRAYS))
+    swapped = bool(most < min(INFINITY_PX, -least))
+    a, b = (Picture(picture.rgb[:, ::-1]) if swapped else picture for picture in (left, right))
+    low, high = find_range(a, b, network=network)
+    dense = match_dense(a, b, (low, high), network=network, on_progress=on_progress)
+    if not swapped:
+        return Surface(dense.disparity, dense.confidence, left.rgb, (low, high), rig, scale)
+    rig = replace(rig, centre=(rig.centre[0] + rig.offset_px, rig.centre[1]))
+    disparity, confidence = -dense.disparity[:, ::-1], dense.confidence[:, ::-1].copy()
+    return Surface(disparity, confidence, left.rgb, (-high, -low), rig, scale, swapped)
 
 
 def _match_turned(
