@@ -4,12 +4,13 @@ import numpy as np
 
 from cbir.compiled import kernel
 
-#: For a step of one level and for a jump, where the colour does not change.
-STEP_PENALTY, JUMP_PENALTY = 60, 600
+#: For a step of one level and for a jump, where the colour does not change. Like the matcher's
+#: other constants, tuned on the network's training scenes, clean and degraded.
+STEP_PENALTY, JUMP_PENALTY = 35, 2000
 #: The change of colour that halves each. Surfaces mostly end at edges, but slope anywhere.
 STEP_CONTRAST, JUMP_CONTRAST = 30, 8
-#: The best pair for penalties that ignore the picture.
-FIXED_PENALTIES = (50, 300)
+#: For penalties that ignore the picture, tuned on the same scenes.
+FIXED_PENALTIES = (30, 900)
 #: Above any path's cost, and far enough from the end of int16 to add a penalty.
 BARRIER = 16_000
 

@@ -15,6 +15,7 @@ from cbir.stereo import occlusions, tiles
 from cbir.stereo.aggregation import aggregate, penalty_table
 from cbir.stereo.cost_volume import census, cost_volume
 from cbir.stereo.network import NORMALISING_PX, REACH_PX, embed, normalise
+from cbir.stereo.row_offset import raised, row_offset
 from cbir.stereo.winners import choose
 from cbir.threads import map_in_threads
 
@@ -28,6 +29,11 @@ VECTOR_LEVELS = 32
 PIECE_PX = 448
 #: Of the blur that keeps noise from passing for edges.
 GUIDE_SIGMA_PX = 0.8
+#: The mean size of the Laplacian in the smoothest tenth of an ordinary picture, and in parts so
+#: flat that they must be partly clipped, or wholly blank.
+USUAL_ROUGHNESS, CLIPPED_ROUGHNESS, BLANK_ROUGHNESS = 2.8, 0.5, 0.02
+#: Beyond this, rounding and compression pass for texture.
+MOST_GAIN = 2.5
 #: The long side at which the range is sought, with every disparity up to half the width.
 SURVEY_PX = 400
 #: The share of the matches at each end that may be wrong, and the share of the range added there.
@@ -67,18 +73,23 @@ def match_dense(
     # No pixel has a partner further away than the picture is wide.
     low, high = (min(max(int(end), 1 - left.width), left.width - 1) for end in disparities)
 
-    def describe(grey: np.ndarray) -> np.ndarray:
+    gain, blank = _noise(left)
+
+    def describe(rgb: np.ndarray) -> np.ndarray:
+        grey = _grey(rgb) * gain
         return census(grey) if cost == "census" else embed(normalise(grey), network)
 
-    channels = len(describe(np.zeros((1, 1), np.uint8)))
+    channels = len(describe(left.rgb[:1, :1]))
     levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS
     bands, columns = tiles.plan(left.height, left.width, levels, channels)
-    guides = [cv2.GaussianBlur(picture.rgb, (5, 5), GUIDE_SIGMA_PX) for picture in (left, right)]
+    drop = row_offset(left.rgb, right.rgb, (low, high), describe)
+    views = left.rgb, raised(right.rgb, drop) if drop else right.rgb
+    guides = [cv2.GaussianBlur(rgb, (5, 5), GUIDE_SIGMA_PX) for rgb in views]
     penalties = penalty_table(adaptive_penalties)
     found, leads = np.empty((2, 2, left.height, left.width), np.float32)
 
     def match_band(rows: tiles.Span) -> Iterator[None]:
-        vectors = _describe_band((left.grey(), right.grey()), rows.read, describe, channels)
+        vectors = _describe_band(views, rows.read, describe, channels)
 
         def match_tile(job: tuple[tiles.Span, int]) -> None:
             span, view = job
@@ -98,6 +109,8 @@ def match_dense(
     for done, _ in enumerate(itertools.chain.from_iterable(map(match_band, bands)), 1):
         on_progress(done, steps)
     dense = _repair(found[0], found[1], leads[0], left.rgb if colour_constraint else None)
+    # With nothing to match, the paths agree on whatever they brought along.
+    dense.confidence[blank] = 0
     on_progress(steps, steps)
     return dense
 
@@ -126,21 +139,35 @@ def _check_sizes(left: Picture, right: Picture) -> None:
         )
 
 
+def _grey(rgb: np.ndarray) -> np.ndarray:
+    """Unrounded and with equal weights, which keeps the most of a faint texture."""
+    return cv2.transform(rgb.astype(np.float32), np.full((1, 3), 1 / 3))
+
+
+def _noise(picture: Picture) -> tuple[np.float32, np.ndarray]:
+    """The gain that lets the network see a clean picture's faint texture, and where it has none."""
+    roughness = cv2.blur(np.abs(cv2.Laplacian(_grey(picture.rgb), -1)), (NORMALISING_PX,) * 2)
+    sample = roughness[::4, ::4]
+    sample = sample[sample > CLIPPED_ROUGHNESS]
+    noise = np.quantile(sample, 0.1) if sample.size else USUAL_ROUGHNESS
+    return np.float32(np.clip(USUAL_ROUGHNESS / noise, 1, MOST_GAIN)), roughness < BLANK_ROUGHNESS
+
+
 def _describe_band(
-    greys: tuple[np.ndarray, np.ndarray],
+    views: tuple[np.ndarray, np.ndarray],
     rows: slice,
     describe: Callable[[np.ndarray], np.ndarray],
     channels: int,
 ) -> np.ndarray:
     """`(2, channels, rows, width)`, exactly as if each picture were described whole."""
-    reach, width = REACH_PX + 2 * (NORMALISING_PX // 2), greys[0].shape[1]
+    reach, width = REACH_PX + 2 * (NORMALISING_PX // 2), views[0].shape[1]
     top, height = max(0, rows.start - reach), rows.stop - rows.start
     # In memory a row's channels lie together, as the matrix products read them.
     vectors = np.empty((2, height, channels, width), np.float32).transpose(0, 2, 1, 3)
 
     def describe_piece(job: tuple[tiles.Span, int]) -> None:
         span, view = job
-        piece = describe(greys[view][top : rows.stop + reach, span.read])
+        piece = describe(views[view][top : rows.stop + reach, span.read])
         vectors[view, :, :, span.kept] = piece[:, rows.start - top : rows.stop - top, span.inner]
 
     pieces = tiles.spans(width, PIECE_PX, reach)

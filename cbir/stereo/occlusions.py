@@ -9,17 +9,18 @@ from cbir.threads import map_in_threads
 #: How far the two views may disagree.
 AGREEMENT_PX = 1.5
 #: Smaller islands of disparity are mismatches more often than things.
-SPECKLE_PIXELS = 100
+SPECKLE_PIXELS = 200
 #: The change of colour, summed over the channels, that divides a neighbour's say by e.
-COLOUR_SCALE = 20
+COLOUR_SCALE = 12
 #: How far a hole looks for trusted pixels, in steps along each of 16 directions.
-FILL_STEPS = 40
+FILL_STEPS = 15
 #: An occluded pixel takes this quantile of the disparities around it: it lies behind them.
-BACKGROUND_QUANTILE = 0.2
-#: Windows swell a surface by up to about this much.
-EDGE_REACH_PX = 9
-#: Disparities that differ by more belong to different surfaces.
-EDGE_JUMP_PX = 2.0
+BACKGROUND_QUANTILE = 0.3
+#: The network's window swells a surface by up to its own width. A coarse pass, then a fine one.
+EDGE_REACHES_PX = (18, 9)
+RIM_PX = 2
+#: Nearby disparities that differ by more belong to different surfaces.
+JUMP_PX = 4.0
 ROWS_PER_JOB = 32
 
 
@@ -82,14 +83,17 @@ def fill_by_colour(
 
 
 def trim_edges(disparity: np.ndarray, rgb: np.ndarray) -> np.ndarray:
-    """Move the edges of surfaces to those of colour, by a weighted median around each jump."""
-    window = np.ones((EDGE_REACH_PX, EDGE_REACH_PX), np.uint8)
-    near_jump = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, window) > 2 * EDGE_JUMP_PX
-    grid = range(-EDGE_REACH_PX, EDGE_REACH_PX + 1, 3)
-    steps = [(y, x) for y in grid for x in grid]
+    """Move the edges of surfaces to those of colour, by weighted medians around each jump."""
     halves = np.full_like(disparity, 0.5)
-    median = _voted(disparity, near_jump, np.ones_like(near_jump), halves, rgb, steps, 1)
-    return np.where(np.abs(median - disparity) > EDGE_JUMP_PX, median, disparity)
+    for reach in EDGE_REACHES_PX:
+        spread = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8))
+        # The rim of the nearer surface is what swells, so it has no vote.
+        rise = disparity - cv2.erode(disparity, np.ones((2 * RIM_PX + 1,) * 2, np.uint8))
+        grid = range(-reach, reach + 1, reach // 3)
+        steps = [(y, x) for y in grid for x in grid]
+        median = _voted(disparity, spread > JUMP_PX, rise < JUMP_PX, halves, rgb, steps, 1)
+        disparity = np.where(np.abs(median - disparity) > JUMP_PX / 2, median, disparity)
+    return disparity
 
 
 def _voted(

@@ -1,0 +1,81 @@
+"""The dense matcher beside OpenCV's SGBM, and what each of its steps is worth."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from benchmarks.harness import Bench, Row
+from benchmarks.queries import median_ms
+from cbir import evaluate_stereo
+from cbir.images.picture import Picture
+from cbir.stereo.dense import find_range, match_dense
+from cbir.stereo.occlusions import fill_rows
+
+#: The Middlebury scenes that the shipped network was not trained on.
+LEFT_OUT = ("Aloe", "Flowerpots", "Midd1", "Midd2", "Monopoly", "Plastic")
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "census in place of the network": {"cost": "census"},
+    "fixed penalties": {"adaptive_penalties": False},
+    "no colour constraint": {"colour_constraint": False},
+}
+SGBM_BLOCK_PX = 5
+
+
+class Scene:
+    def __init__(self, folder: Path) -> None:
+        self.left, self.right = (
+            Picture(np.asarray(Image.open(next(folder.glob(f"{side}.*"))).convert("RGB")))
+            for side in ("left", "right")
+        )
+        self.truth = next(folder.glob("disparity.*"))
+        self.range = find_range(self.left, self.right)
+
+    def d1(self, **options: Any) -> float:
+        dense = match_dense(self.left, self.right, self.range, **options)
+        return evaluate_stereo(dense.disparity, self.truth).d1_percent
+
+    def sgbm_d1(self) -> float:
+        """Three-way, with the documented penalties, and holes filled from the background."""
+        low, high = self.range
+        levels, area = 16 * math.ceil((high - low + 1) / 16), 3 * SGBM_BLOCK_PX**2
+        matcher = cv2.StereoSGBM.create(
+            minDisparity=low,
+            numDisparities=levels,
+            blockSize=SGBM_BLOCK_PX,
+            P1=8 * area,
+            P2=32 * area,
+            disp12MaxDiff=1,
+            uniquenessRatio=10,
+            speckleWindowSize=100,
+            speckleRange=2,
+            mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+        )
+        disparity = matcher.compute(self.left.rgb, self.right.rgb).astype(np.float32) / 16
+        return evaluate_stereo(fill_rows(disparity, disparity >= low), self.truth).d1_percent
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    data = bench.data / "stereo"
+    kitti = [Scene(folder) for folder in sorted((data / "kitti").iterdir())]
+    us3d = [Scene(folder) for folder in sorted((data / "us3d").iterdir())]
+    middlebury = [Scene(data / "middlebury" / name) for name in LEFT_OUT]
+    yield from _scores("kitti", kitti, "5.0")
+    yield from _scores("us3d", us3d, "22")
+    yield from _scores("Middlebury scenes left out of training", middlebury, "0.6 of SGBM's")
+    warm = median_ms(lambda scene: match_dense(scene.left, scene.right, (0, 127)), kitti[:5])
+    yield Row("A KITTI pair, 128 disparities, warm", warm, "1000 ms")
+
+
+def _scores(name: str, scenes: list[Scene], target: str) -> Iterator[Row]:
+    ours = statistics.mean(scene.d1() for scene in scenes)
+    sgbm = statistics.mean(scene.sgbm_d1() for scene in scenes)
+    yield Row(f"D1 on {name}", f"{ours:.2f} ({ours / sgbm:.2f} of SGBM's {sgbm:.2f})", target)
+    for ablation, options in ABLATIONS.items():
+        d1 = statistics.mean(scene.d1(**options) for scene in scenes)
+        yield Row(f"D1 on {name}, {ablation}", f"{d1:.2f}")
