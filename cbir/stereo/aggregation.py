@@ -6,7 +6,7 @@ from cbir.compiled import kernel
 
 #: For a step of one level and for a jump, where the colour does not change. Like the matcher's
 #: other constants, tuned on the network's training scenes, clean and degraded.
-STEP_PENALTY, JUMP_PENALTY = 35, 2000
+STEP_PENALTY, JUMP_PENALTY = 35, 1400
 #: The change of colour that halves each. Surfaces mostly end at edges, but slope anywhere.
 STEP_CONTRAST, JUMP_CONTRAST = 30, 8
 #: For penalties that ignore the picture, tuned on the same scenes.
@@ -58,7 +58,7 @@ def _sweep(
                 from_y = y if path == 3 else y - direction
                 from_x = x - direction if path == 3 else x + path - 1
                 near_y, near_x = min(max(from_y, 0), height - 1), min(max(from_x, 0), width - 1)
-                contrast = 0
+                contrast = np.int64(0)
                 for channel in range(3):
                     change = np.int64(rgb[y, x, channel]) - np.int64(rgb[near_y, near_x, channel])
                     contrast = max(contrast, abs(change))

@@ -16,9 +16,8 @@ COLOUR_SCALE = 12
 FILL_STEPS = 15
 #: An occluded pixel takes this quantile of the disparities around it: it lies behind them.
 BACKGROUND_QUANTILE = 0.3
-#: The network's window swells a surface by up to its own width. A coarse pass, then a fine one.
-EDGE_REACHES_PX = (18, 9)
-RIM_PX = 2
+#: The network's window swells a surface by up to its own reach. A coarse pass, then a fine one.
+EDGE_REACHES_PX = (12, 6)
 #: Nearby disparities that differ by more belong to different surfaces.
 JUMP_PX = 4.0
 ROWS_PER_JOB = 32
@@ -86,14 +85,20 @@ def trim_edges(disparity: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     """Move the edges of surfaces to those of colour, by weighted medians around each jump."""
     halves = np.full_like(disparity, 0.5)
     for reach in EDGE_REACHES_PX:
-        spread = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, np.ones((reach, reach), np.uint8))
+        # Over a small window, or a slope would pass for a jump and be cut into terraces.
+        jumps = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, _square(5)) > JUMP_PX
+        near_jump = cv2.dilate(jumps.astype(np.uint8), _square(reach - 3)) > 0
         # The rim of the nearer surface is what swells, so it has no vote.
-        rise = disparity - cv2.erode(disparity, np.ones((2 * RIM_PX + 1,) * 2, np.uint8))
+        rise = disparity - cv2.erode(disparity, _square(3))
         grid = range(-reach, reach + 1, reach // 3)
         steps = [(y, x) for y in grid for x in grid]
-        median = _voted(disparity, spread > JUMP_PX, rise < JUMP_PX, halves, rgb, steps, 1)
+        median = _voted(disparity, near_jump, rise < JUMP_PX, halves, rgb, steps, 1)
         disparity = np.where(np.abs(median - disparity) > JUMP_PX / 2, median, disparity)
     return disparity
+
+
+def _square(side_px: int) -> np.ndarray:
+    return np.ones((side_px, side_px), np.uint8)
 
 
 def _voted(
@@ -142,7 +147,7 @@ def _vote(
                     if not (0 <= far_y < height and 0 <= far_x < width):
                         break
                     if voters[far_y, far_x]:
-                        change = 0
+                        change = np.int64(0)
                         for c in range(3):
                             change += abs(np.int64(rgb[y, x, c]) - np.int64(rgb[far_y, far_x, c]))
                         values[count], weights[count] = disparity[far_y, far_x], says[change]

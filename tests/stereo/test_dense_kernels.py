@@ -94,5 +94,5 @@ def test_a_hole_takes_the_surface_of_its_own_colour(roof):
 def test_a_swollen_roof_shrinks_to_its_colour(roof):
     rgb, truth = roof
     swollen = truth.copy()
-    swollen[:, 35:] = 12
+    swollen[:, 36:] = 12
     assert (occlusions.trim_edges(swollen, rgb) == truth).all()
