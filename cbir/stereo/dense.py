@@ -21,6 +21,9 @@ from cbir.threads import map_in_threads
 
 #: The most confidence that a filled pixel has, and the least that a matched one has.
 FILLED_CONFIDENCE = 0.2
+#: A census of this reach has this share of the cost. It sees texture too faint for the network,
+#: and is sharper at edges; more of it would fail in noise.
+SMALL_CENSUS_PX, CENSUS_SHARE = 2, 0.25
 #: A winner that leads its rival by less is a guess.
 LEAST_LEAD = 0.05
 #: Loops over a multiple of this many levels have no slow remainder.
@@ -77,7 +80,10 @@ def match_dense(
 
     def describe(rgb: np.ndarray) -> np.ndarray:
         grey = _grey(rgb) * gain
-        return census(grey) if cost == "census" else embed(normalise(grey), network)
+        if cost == "census":
+            return census(grey)
+        learned = embed(normalise(grey), network) * np.float32((1 - CENSUS_SHARE) ** 0.5)
+        return np.concatenate([learned, census(grey, SMALL_CENSUS_PX, CENSUS_SHARE**0.5)])
 
     channels = len(describe(left.rgb[:1, :1]))
     levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS

@@ -14,6 +14,7 @@ from cbir.files import PathLike
 from cbir.images import Picture
 from cbir.matching.colmap import DEFAULT_FOCAL
 from cbir.matching.two_views import Match, Source, match
+from cbir.stereo import row_offset
 from cbir.stereo.calibration import read_calibration
 from cbir.stereo.cloud import Cloud, Rig, relief, triangulate
 from cbir.stereo.dense import find_range, match_dense
@@ -27,8 +28,6 @@ Progress = Callable[[int, int], None]
 TRUSTED = 0.3
 #: Rows correspond if half of the matches, and nine in ten, stray by no more than these.
 ROW_SCATTER_PX = (0.75, 2.0)
-#: A satellite's pointing error moves all rows alike. Between these, that is corrected.
-LEAST_DROP_PX, MOST_DROP_PX = 0.5, 8.0
 #: The horizon's disparity is zero only to within this.
 INFINITY_PX = 0.5
 #: The share of disparities at either end that may be mistakes.
@@ -185,7 +184,7 @@ def _sparse(left: Picture, right: Picture) -> Match:
 def _rows_correspond(drops: np.ndarray) -> bool:
     drop = np.median(drops)
     scatter = np.quantile(abs(drops - drop), (0.5, 0.9))
-    return bool(abs(drop) <= MOST_DROP_PX and np.all(scatter <= ROW_SCATTER_PX))
+    return bool(abs(drop) <= row_offset.REACH_PX - 0.5 and np.all(scatter <= ROW_SCATTER_PX))
 
 
 def _match_aligned(
@@ -198,11 +197,6 @@ def _match_aligned(
     on_progress: Progress,
 ) -> Surface:
     """A pair that came rectified. `shifts` are its sparse matches, left minus right."""
-    if abs(drop := np.median(shifts[:, 1])) > LEAST_DROP_PX:
-        lower, size = np.array([[1, 0, 0], [0, 1, drop]]), (right.width, right.height)
-        right = Picture(
-            cv2.warpAffine(right.rgb, lower, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
-        )
     # In a mirror a swapped pair is in order, so occlusions are filled from the proper side.
     least, most = np.quantile(shifts[:, 0], (STRAYS, 1 - STRAYS))
     swapped = bool(most < min(INFINITY_PX, -least))

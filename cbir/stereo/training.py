@@ -72,7 +72,7 @@ class Branch(nn.Module):
             values = graph.node("Relu", graph.node("Add", convolve(values, layer), values))
         values = convolve(values, last)
         length = graph.node("ReduceL2", values, axes=[1])
-        unit = graph.node("Div", values, graph.node("Max", length, np.float32([1e-12])))
+        unit = graph.node("Div", values, graph.node("Max", length, np.array([1e-12], np.float32)))
         return graph.serialise({"pixels": [1, 1, "height", "width"]}, unit)
 
 
@@ -116,7 +116,7 @@ def train_network(
         )
         with torch.autocast(device, enabled=halved):
             vectors = branch(torch.cat([left, right])[:, None])
-        loss = row_loss(*vectors.chunk(2), target)
+        loss = row_loss(vectors[:BATCH], vectors[BATCH:], target)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
