@@ -22,7 +22,7 @@ from cbir.store.generation import CODE_BYTES
 from cbir.store.segment import Segment, map_file
 from cbir.store.segments import segment_ranges
 from cbir.store.store import Snapshot
-from cbir.threads import map_in_threads
+from cbir.threads import map_in_threads, worker_pool
 
 MILLION = 1_000_000
 #: A generated picture lies this far from a real one towards each of two others.
@@ -58,9 +58,10 @@ def measure(real: Snapshot, folder: Path) -> Iterator[Row]:
         for ids in segment_ranges(MILLION)
     ]
     snapshot = Snapshot(generation, tuple(segments))
-    searching = median_ms(
-        lambda query: rank(snapshot, Probe(query, weights), 10, set), list(queries)
-    )
+    with worker_pool(1):  # As in a search.
+        searching = median_ms(
+            lambda query: rank(snapshot, Probe(query, weights), 10, set), list(queries)
+        )
     yield Row(
         "Generated: global search of a million, with neighbours", searching, "a tenth of flat"
     )

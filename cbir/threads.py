@@ -1,14 +1,17 @@
 """Spread work over the cores. The libraries release the GIL, so threads are enough."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
 from typing import TypeVar
 
 import cv2
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,23 +25,56 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def keep_libraries_to_one_thread() -> threadpool_limits:
+def keep_libraries_to_one_thread() -> AbstractContextManager[object]:
     """Stop OpenCV and BLAS from starting threads of their own. Leaving the result frees BLAS."""
     cv2.setNumThreads(1)
-    return threadpool_limits(1)
+    return _libraries(len(sys.modules)).limit(limits=1)
+
+
+class _SingleThreaded:
+    """While any thread is inside, OpenCV and BLAS start no threads of their own.
+
+    Theirs would spin beside ours, which doubles the time of a search. The setting belongs to the
+    whole process, so the last to leave restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._restoring = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._restoring.callback(cv2.setNumThreads, cv2.getNumThreads())
+                self._restoring.enter_context(keep_libraries_to_one_thread())
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._restoring.close()
+
+
+@lru_cache(maxsize=1)
+def _libraries(module_count: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so that is done again only after an import."""
+    return ThreadpoolController()
+
+
+_single_threaded = _SingleThreaded()
 
 
 @contextmanager
 def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """A pool during whose life OpenCV and BLAS start no threads of their own."""
     pool = ThreadPoolExecutor(workers)
-    opencv_threads = cv2.getNumThreads()
-    with keep_libraries_to_one_thread():
+    with _single_threaded:
         try:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
-            cv2.setNumThreads(opencv_threads)
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -18,7 +18,7 @@ from cbir.search.votes import nominate
 from cbir.store.store import Snapshot, Store
 
 #: More than a stored picture has, as the query may be at another scale or hold other things too.
-QUERY_KEYPOINTS = 500
+QUERY_KEYPOINTS = 400
 #: A whole stored picture, seen as its thumbnail, needs fewer to find its copies.
 THUMBNAIL_KEYPOINTS = 150
 #: Nominees are checked in order of votes until this many have failed, or this many have passed.

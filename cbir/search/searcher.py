@@ -1,7 +1,6 @@
 """One search from end to end: whole pictures and parts, side by side."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from cbir.search.queries import Example, Query, embed_examples, extractor_for, r
 from cbir.search.ranking import SHORTLIST_SIZE, Probe, rank, with_evidence
 from cbir.store.generation import Generation
 from cbir.store.store import Store
+from cbir.threads import worker_pool
 
 #: Words are far from every picture, so their code tells the near from the far less surely.
 TEXT_SHORTLIST_SIZE = 8 * SHORTLIST_SIZE
@@ -47,7 +47,7 @@ def run_search(store: Store, queries: Sequence[Query], options: Options) -> Foun
         ]
         return dict(sorted(found, key=lambda item: item[1].evidence))  # The strongest stays.
 
-    with ThreadPoolExecutor(1) as pool:
+    with worker_pool(1) as pool:
         verifying = pool.submit(verify, examples if options.parts_factor else [])
         wanted, unwanted = (
             embed_examples(generation, extractor, e) for e in (examples + good, bad)
