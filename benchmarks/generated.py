@@ -101,7 +101,7 @@ def measure(real: Snapshot, folder: Path) -> Iterator[Row]:
 
 
 def _peak_mb() -> float:
-    """Linux's own figure, as `getrusage` would count the parent's peak too."""
+    """So far, before the flat index is built."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 

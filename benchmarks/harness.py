@@ -1,18 +1,25 @@
 """Run the product and its peers as whole processes."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
 CBIR = Path(sys.executable).with_name("cbir")
+# A child's peak memory starts from its parent's, so a process that holds nothing starts it.
+LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    print(time.perf_counter() - started, usage.ru_maxrss, file=figures)
+sys.exit(status != 0)
+"""
 
 
 class Row(NamedTuple):
@@ -32,18 +39,13 @@ class Finished:
 
 
 def run_process(*command: object) -> Finished:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command[:3]} failed:\n{errors.read()}")
-        bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-        return Finished(seconds, usage.ru_maxrss * bytes_per_unit / 1e6, output.read())
+    with tempfile.NamedTemporaryFile("r") as figures:
+        launcher = [sys.executable, "-S", "-c", LAUNCHER, figures.name]
+        ran = subprocess.run([*launcher, *map(str, command)], capture_output=True, text=True)
+        if ran.returncode:
+            raise RuntimeError(f"{command[:3]} failed:\n{ran.stderr}")
+        seconds, peak = map(float, figures.read().split())
+    return Finished(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, ran.stdout)
 
 
 def cbir(*arguments: object) -> Finished:

@@ -75,9 +75,6 @@ def rank(
         column_weights
     )
     bonuses[:POOL_SIZE] = neighbour_bonus(pool @ pool.T)
-    if snapshot.last_id > RESIDENT_PICTURES:
-        for segment in snapshot.segments:
-            segment.release_embeddings()
     return Ranking(ids, similarities, bonuses, np.zeros(len(ids))).in_order()
 
 
@@ -141,4 +138,6 @@ def embeddings_of(snapshot: Snapshot, ids: np.ndarray) -> np.ndarray:
     for home in np.unique(homes):
         inside = homes == home
         embeddings[inside] = snapshot.segments[home].embeddings[ids[inside] - starts[home]]
+        if snapshot.last_id > RESIDENT_PICTURES:
+            snapshot.segments[home].release_embeddings()
     return as_float32(embeddings)

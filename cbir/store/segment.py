@@ -37,7 +37,7 @@ class Segment:
         return self._parts
 
     def release_embeddings(self) -> None:
-        """Unmap their pages, which stay in the system's cache. A row read maps 64 KB."""
+        """Unmap their pages, which stay in the system's cache. A row read maps many."""
         if isinstance(self._content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             self._content.madvise(mmap.MADV_DONTNEED, self._embeddings_at, self.embeddings.nbytes)
 

@@ -21,7 +21,8 @@ from cbir.store.segment import Segment
 from cbir.store.segments import SegmentFolder, segment_ranges
 from cbir.store.sqlite import CATALOGUE_FILE
 
-SAMPLE_SIZE = 4096
+# Enough to settle the axes. A larger sample would set the peak of an indexer's memory.
+SAMPLE_SIZE = 2048
 # The growth that calls for a refit. A refit rewrites every segment, so large collections wait
 # longer, and the work for each added picture stays constant.
 SMALL_GROWTH = 1.1
