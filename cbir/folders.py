@@ -73,11 +73,16 @@ def is_picture(path: bytes, file: BinaryIO) -> bool:
     return has_picture_suffix(path) or looks_like_picture(file.read(HEADER_BYTES))
 
 
+def _warn(folder: bytes, error: OSError) -> None:
+    log.warning("Cannot look into %s: %s", printable(folder), error.strerror)
+
+
 class Walker:
     """Walks resolved roots. A link is followed only to what no root or earlier link leads to.
 
     `skip` is asked about each file's resolved path, and `exclude` about each file and folder as
-    it is reached.
+    it is reached. `on_error` hears of each folder that cannot be listed in full. `links` are those
+    that an earlier walker followed to folders; each keeps its target until its root is walked.
     """
 
     def __init__(
@@ -85,11 +90,18 @@ class Walker:
         roots: Iterable[bytes],
         skip: Skip = lambda path: False,
         exclude: Skip = lambda path: False,
+        on_error: Callable[[bytes, OSError], None] = _warn,
+        links: Iterable[tuple[bytes, bytes]] = (),
     ) -> None:
-        self._claimed = set(roots)
-        self._skip, self._exclude = skip, exclude
+        roots = set(roots)
+        #: The resolved target of each link that was followed to a folder.
+        self.links = {link: target for link, target in links if target not in roots}
+        self._claimed = roots | set(self.links.values())
+        self._skip, self._exclude, self._on_error = skip, exclude, on_error
 
     def files(self, root: bytes) -> Iterator[File]:
+        for link in [link for link in self.links if is_reached_from(link, {root})]:
+            self._claimed.discard(self.links.pop(link))
         if self._exclude(root):
             return
         if os.path.isdir(root):
@@ -102,7 +114,7 @@ class Walker:
             with os.scandir(folder) as listing:
                 names = sorted(_sort_key(entry) for entry in listing)
         except OSError as error:
-            _warn(folder, error)
+            self._on_error(folder, error)
             return
         prefix, real_prefix = os.path.join(folder, b""), os.path.join(real_folder, b"")
         for key in names:
@@ -118,12 +130,14 @@ class Walker:
                     if not os.path.exists(real) or not self._claim(real, real_folder, is_folder):
                         continue
                     status = os.stat(real)
+                    if is_folder:
+                        self.links[path] = real
                 elif real != path and real in self._claimed:
                     continue
             except FileNotFoundError:
                 continue
             except OSError as error:
-                _warn(path, error)
+                self._on_error(folder, error)
                 continue
             if is_folder:
                 yield from self._walk(path, real)
@@ -174,7 +188,3 @@ def _sort_key(entry: os.DirEntry[bytes]) -> bytes:
     """A folder sorts as the paths inside it do."""
     is_folder = os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
     return entry.name + SEPARATOR if is_folder else entry.name
-
-
-def _warn(path: bytes, error: OSError) -> None:
-    log.warning("Cannot look into %s: %s", printable(os.fsdecode(path)), error.strerror)

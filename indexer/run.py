@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from cbir.collection import Collection
 from cbir.errors import CbirError
@@ -175,29 +176,33 @@ class Run:
             scanner = Scanner(self._store, self._writer, backlog, self._setup.is_ready)
             for root in roots:
                 scanner.scan(root)
+            scanner.remember_links()
             for path in scanner.scan_listed(listed):
                 doubtful.add(File(path, RETRY))
             self._work_off(backlog, self._writer, refresh=True)
             if catch_up:
-                self._catch_up()
+                self._catch_up(roots)
             self._store.refresh()
-            # A hidden folder is a root of its own, and must not be counted with its parent's too.
-            named = set(roots)
-            missing = sum(
-                self._catalogue.locations.counts(within(path))[State.MISSING]
-                for paths in (roots, (file.path for file in doubtful))
-                for path in paths
-                if not _has_ancestor_in(path, named)
-            )
+            missing = self._count(State.MISSING, roots, (file.path for file in doubtful))
         counts = self._writer.counts
         return Summary(
             counts["indexed"], counts["unchanged"], counts["moved"], missing, counts["failed"]
         )
 
-    def _catch_up(self) -> None:
+    def _count(self, state: State, roots: list[bytes], listed: Iterable[bytes] = ()) -> int:
+        # A hidden folder is a root of its own, and must not be counted with its parent's too.
+        named = set(roots)
+        return sum(
+            self._catalogue.locations.counts(within(path))[state]
+            for path in chain(roots, listed)
+            if not _has_ancestor_in(path, named)
+        )
+
+    def _catch_up(self, roots: list[bytes]) -> None:
         """Unchanged pictures that lack a family are counted, so another writer takes them."""
         locations, count = self._catalogue.locations, 0
-        writer = Writer(self._catalogue, self._setup.on_failure)
+        failures: list[Failure] = []
+        writer = Writer(self._catalogue, failures.append)
         with closing(Backlog()) as backlog:
             for path in self._catalogue.paths_lacking(self._parts):
                 count += 1
@@ -210,7 +215,14 @@ class Run:
             writer.flush_states()
             if backlog.count:
                 log.info("Bringing %d pictures up to date", count)
+                known = {failure.path for failure in locations.failures()}
+                present = self._count(State.PRESENT, roots)
                 self._work_off(backlog, writer, refresh=False)
+                lost = present - self._count(State.PRESENT, roots)
+                self._writer.counts["unchanged"] -= max(lost, 0)
+                for failure in failures:
+                    if failure.path not in known:  # Reopening an archive meets its old ones again.
+                        self._writer.note_failure(failure)
 
     def _work_off(self, backlog: Backlog, writer: Writer, *, refresh: bool) -> None:
         if not backlog.count:

@@ -18,7 +18,8 @@ from cbir.store.store import Store
 
 from .backlog import Backlog
 from .excludes import Excludes
-from .extract import BATCH_FILES
+from .extract import BATCH_FILES, RETRY, Outcome
+from .links import followed_links, remember_links
 from .writer import Writer
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,14 @@ class Scanner:
         self._writer, self._backlog, self._is_ready = writer, backlog, is_ready
         self._locations, self._owns = store.catalogue.locations, store.owns
         self._excludes = Excludes(store.catalogue)
-        self._walker = Walker(self._locations.sources(), self._owns, self._excludes.match)
+        self._unlisted: dict[bytes, OSError] = {}
+        self._walker = Walker(
+            self._locations.sources(),
+            self._owns,
+            self._excludes.match,
+            self._unlisted.__setitem__,
+            followed_links(store.catalogue, self._excludes),
+        )
 
     def scan(self, root: bytes) -> None:
         """A folder, a bucket's prefix, or one file."""
@@ -44,6 +52,7 @@ class Scanner:
             log.warning("%s is excluded; see --forget-excludes.", printable(root))
         if not in_bucket(root):
             self._merge(root, self._walker.files(root))
+            self._note_unlisted()
             return
         # The listing is complete before anything is concluded from it, and is sorted here.
         with closing(Backlog()) as listing:
@@ -89,6 +98,16 @@ class Scanner:
         self._writer.flush_states()
         if folders:
             log.info("A list names files; %d folders in it were passed over", folders)
+
+    def remember_links(self) -> None:
+        remember_links(self._writer.catalogue, self._walker.links)
+
+    def _note_unlisted(self) -> None:
+        """Such a folder's path ends in a separator. No file has it, so the next scan drops it."""
+        for folder, error in self._unlisted.items():
+            reason = f"the folder cannot be listed ({error.strerror})"
+            self._writer.commit([Outcome(os.path.join(folder, b""), RETRY, State.FAILED, reason)])
+        self._unlisted.clear()
 
     def _merge(self, root: bytes, files: Iterable[File]) -> None:
         for file, row in _paired(files, self._locations.rows(within(root), members=False)):

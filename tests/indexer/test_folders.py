@@ -5,22 +5,13 @@ import os
 import shutil
 
 import pytest
+from sourcing import contents, listed, pack, run
 
 from cbir import CbirError, Collection, extraction
+from cbir.features.profiles import Profile
 from cbir.indexer import extract, index
 
 pytestmark = pytest.mark.databases
-
-
-def run(collection, *sources, **options):
-    """The counts that are not zero."""
-    summary = index(collection, sources, profile="classic", **options)
-    return {name: count for name, count in vars(summary).items() if count}
-
-
-def listed(collection):
-    """Each path that a search shows, and whether it is missing."""
-    return {hit.path: hit.missing for hit in collection.search(collection.browse(1)[0].id, 99)}
 
 
 def present(folder):
@@ -94,18 +85,66 @@ def test_links_and_pipes(collection, photos, tmp_path, make_picture):
     assert run(collection, photos) == {"unchanged": 5}
 
 
-def test_an_unreadable_folder_is_named(collection, photos, make_picture, monkeypatch, caplog):
+def test_two_sources_that_link_to_one_folder_list_it_once(collection, photos, tmp_path):
+    first, second = tmp_path / "z", tmp_path / "a"
+    for source in (first, second):
+        source.mkdir()
+        (source / "link").symlink_to(photos)
+    assert run(collection, first) == {"indexed": 4}
+    assert run(collection, second) == {}
+    assert run(collection) == {"unchanged": 4}
+    assert listed(collection) == present(first / "link")
+    (first / "link").unlink()
+    assert run(collection, second) == {"moved": 4}
+    assert listed(collection) == present(second / "link")
+
+
+@pytest.mark.parametrize(
+    ("call", "refused"), [("scandir", "locked"), ("lstat", "locked/a.png")], ids=["r", "x"]
+)
+def test_an_unreadable_folder_is_a_failure_until_it_opens(
+    collection, photos, make_picture, monkeypatch, call, refused
+):
     make_picture(photos / "locked" / "a.png", 9)
-    scandir = os.scandir
+    run(collection, photos)
+    allowed, failures = getattr(os, call), []
 
-    def guarded(path):
-        if path == os.fsencode(photos / "locked"):
+    def guarded(path, **options):
+        if path == os.fsencode(photos / refused):
             raise PermissionError(errno.EACCES, "Permission denied")
-        return scandir(path)
+        return allowed(path, **options)
 
-    monkeypatch.setattr(os, "scandir", guarded)
-    assert run(collection, photos) == {"indexed": 4}
-    assert "locked: Permission denied" in caplog.text
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, guarded)
+        expected = {"unchanged": 4, "missing": 1, "failed": 1}
+        assert run(collection, on_failure=failures.append) == run(collection) == expected
+    assert [failure.path for failure in failures] == [f"{photos}/locked/"]
+    assert "Permission denied" in failures[0].reason
+    assert collection.status().failures == failures
+    assert run(collection) == {"unchanged": 5}
+    assert not collection.status().failures
+
+
+def test_a_file_that_fails_while_gaining_a_family_is_counted_once(
+    collection, photos, make_picture, monkeypatch
+):
+    pack(photos / "old.zip", contents(photos) | {"broken.png": b""})
+    locked, failures = make_picture(photos / "locked.png", 9), []
+    with monkeypatch.context() as patch:
+        families = Profile.families
+        patch.setattr(Profile, "families", lambda profile: families(profile)[:2])
+        assert run(collection, photos) == {"indexed": 9, "failed": 1}
+    open_file = extract.open_file
+
+    def guarded(path, *sizes):
+        if path == os.fsencode(locked):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return open_file(path, *sizes)
+
+    monkeypatch.setattr(extract, "open_file", guarded)
+    assert run(collection, on_failure=failures.append) == {"unchanged": 8, "failed": 2}
+    assert len(failures) == 2
+    assert set(failures) == set(collection.status().failures)
 
 
 @pytest.mark.parametrize("mount_point_stays", [False, True])
