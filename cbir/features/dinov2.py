@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from cbir.features.networks.runtime import WEIGHTS_FILE, Network, Release
+from cbir.features.networks.pictures import PictureNetwork
+from cbir.features.networks.runtime import WEIGHTS_FILE, Release
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
 
@@ -22,14 +23,14 @@ SIDE_PX = 168
 FAST_SIDE_PX = 112
 
 
-def _build(side_px: int) -> bytes:
+def _build(side_px: int, *, quantised: bool) -> bytes:
     from cbir.features.networks.dinov2_graph import build
 
-    return build(RELEASE.weights(), side_px)
+    return build(RELEASE.weights(), side_px, quantised=quantised)
 
 
 NETWORKS = {
-    side_px: Network(f"dinov2-small-{side_px}px-int8-v{VERSION}.onnx", partial(_build, side_px))
+    side_px: PictureNetwork(f"dinov2-small-{side_px}px", VERSION, partial(_build, side_px))
     for side_px in (SIDE_PX, FAST_SIDE_PX)
 }
 
@@ -38,7 +39,7 @@ def _describe(picture: Picture, side_px: int) -> Vector:
     """The class token beside the mean patch token, each of length one."""
     # Squeezed, not cropped, so that nothing near the edges is lost.
     pixels = picture.resized(side_px, side_px).rgb.astype(np.float32)
-    tokens = NETWORKS[side_px](pixels=pixels)[0]
+    tokens = NETWORKS[side_px].see(pixels)
     halves = np.stack([tokens[0], tokens[1:].mean(axis=0)])
     return (halves / np.linalg.norm(halves, axis=1, keepdims=True)).ravel()
 
@@ -50,7 +51,7 @@ def _describe(picture: Picture, side_px: int) -> Vector:
     values="embedding",
     version=VERSION,
     profiles=("default",),
-    prepare=NETWORKS[SIDE_PX].load,
+    prepare=NETWORKS[SIDE_PX].prepare,
 )
 def dinov2(picture: Picture) -> Vector:
     """Objects and scenes, as the DINOv2-S network sees them (Oquab and others, 2023)."""
@@ -64,7 +65,7 @@ def dinov2(picture: Picture) -> Vector:
     values="embedding",
     version=VERSION,
     profiles=("fast",),
-    prepare=NETWORKS[FAST_SIDE_PX].load,
+    prepare=NETWORKS[FAST_SIDE_PX].prepare,
 )
 def dinov2_fast(picture: Picture) -> Vector:
     """DINOv2-S on a smaller input: twice as fast, and less sure of fine detail."""

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from cbir.features.networks import tokens
+from cbir.features.networks.pictures import PictureNetwork
 from cbir.features.networks.runtime import WEIGHTS_FILE, CachedFile, Network, Release
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
@@ -33,10 +34,10 @@ REMEMBERED_TEXTS = 1024
 _weights = cache(RELEASE.weights)
 
 
-def _build_vision() -> bytes:
+def _build_vision(*, quantised: bool) -> bytes:
     from cbir.features.networks.siglip2_graph import build_vision
 
-    return build_vision(_weights())
+    return build_vision(_weights(), quantised=quantised)
 
 
 def _build_text() -> bytes:
@@ -45,7 +46,7 @@ def _build_text() -> bytes:
     return build_text(_weights())
 
 
-VISION = Network(f"siglip2-base-vision-int8-v{VERSION}.onnx", _build_vision)
+VISION = PictureNetwork("siglip2-base-vision", VERSION, _build_vision)
 TEXT = Network(f"siglip2-base-text-int8-v{VERSION}.onnx", _build_text)
 TABLE = CachedFile(
     f"siglip2-base-tokens-v{VERSION}.npy", lambda file: tokens.write_table(_weights(), file)
@@ -60,7 +61,7 @@ def _prepare() -> None:
     """Also makes what texts need, so that whoever has indexed can search by words offline."""
     for file in (VISION.file, TEXT.file, TABLE, VOCABULARY):
         file.make()
-    VISION.load()
+    VISION.prepare()
 
 
 @family(
@@ -76,7 +77,7 @@ def siglip2(picture: Picture) -> Vector:
     """What words would say of the picture, by SigLIP 2 (Tschannen and others, 2025)."""
     # The published preprocessing. `Picture.resized` would move the vector more than 8 bits do.
     square = Image.fromarray(picture.rgb).resize((SIDE_PX, SIDE_PX), Image.Resampling.BILINEAR)
-    return _unit(VISION(pixels=np.asarray(square, np.float32)))
+    return _unit(VISION.see(np.asarray(square, np.float32)))
 
 
 def embed_texts(texts: Sequence[str]) -> np.ndarray:

@@ -20,17 +20,19 @@ def models():
 
 
 def tokens(model, pixels):
-    return open_session(model).run(None, {"pixels": pixels.astype(np.float32)})[0][0]
+    return open_session(model).run(None, {"pixels": pixels.astype(np.float32)})[0]
 
 
-def test_the_float_graph_equals_transformers(models):
-    expected = json.loads(RECORD.read_text())
-    np.testing.assert_allclose(tokens(models[False], pattern())[:, :2], expected, atol=5e-3)
+def test_the_float_graph_equals_transformers_alone_or_in_a_batch(models):
+    batch = np.stack([255 - pattern(), pattern()])
+    alone = np.vstack([tokens(models[False], pixels[None]) for pixels in batch])
+    np.testing.assert_allclose(alone[1, :, :2], json.loads(RECORD.read_text()), atol=5e-3)
+    np.testing.assert_allclose(tokens(models[False], batch), alone, atol=1e-3)
 
 
 def test_eight_bits_keep_the_direction_of_the_class_token(models):
     pixels = Picture(data.astronaut()).resized(SIDE_PX, SIDE_PX).rgb
-    exact, quantised = (tokens(models[q], pixels)[0] for q in (False, True))
+    exact, quantised = tokens(models[False], pixels[None])[0, 0], tokens(models[True], pixels)[0, 0]
     assert exact @ quantised / np.linalg.norm(exact) / np.linalg.norm(quantised) > 0.98
 
 

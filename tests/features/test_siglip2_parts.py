@@ -115,9 +115,11 @@ def error(model, expected, **inputs):
 
 @pytest.mark.parametrize(("quantised", "tolerance"), [(False, 1e-4), (True, 0.08)])
 def test_the_towers_equal_their_slow_twins(weights, quantised, tolerance):
-    pixels = np.random.default_rng(1).uniform(0, 255, (GRID * PATCH_PX, GRID * PATCH_PX, 3))
-    vision = build_vision(weights, quantised=quantised)
-    assert error(vision, slow_vision(weights, pixels), pixels=pixels) < tolerance
+    batch = np.random.default_rng(1).uniform(0, 255, (3, GRID * PATCH_PX, GRID * PATCH_PX, 3))
+    expected = np.array([slow_vision(weights, pixels) for pixels in batch])
+    if quantised:
+        batch, expected = batch[0], expected[0]
+    assert error(build_vision(weights, quantised=quantised), expected, pixels=batch) < tolerance
     rows = weights[tokens.TABLE][:LENGTH]
     text = build_text(weights, quantised=quantised)
     assert error(text, slow_text(weights, rows), tokens=rows[None]) < tolerance
@@ -135,6 +137,12 @@ def test_an_outlying_token_does_not_coarsen_the_others():
         return error(graph.serialise({"x": [1, *x.shape]}, rest), x[1:] @ weight.T, x=x[None])
 
     assert error_of_the_rest(Graph.robust_linear) < 0.02 < 0.5 < error_of_the_rest(Graph.linear)
+
+
+def test_the_largest_products_add_up_on_this_processor():
+    graph, ones = Graph(quantised=True), np.ones((WIDTH, WIDTH), np.float32)
+    model = graph.serialise({"x": [1, *ones.shape]}, graph.linear("x", ones, 0 * ones[0]))
+    assert error(model, ones @ ones, x=ones[None]) < 1e-6
 
 
 def test_the_table_is_written_in_steps(weights, tmp_path, monkeypatch):

@@ -16,13 +16,13 @@ IMAGENET_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def build(weights: Weights, side_px: int, *, quantised: bool = True) -> bytes:
-    """A model from `pixels` (side, side, 3; 0 to 255) to tokens (1, 1 + patches, 384)."""
+    """A model from `pixels` (0 to 255; see `picture_shape`) to tokens (batch, 1 + patches, 384)."""
     graph = Graph(quantised=quantised)
     tokens = _embed(graph, weights, side_px // PATCH_PX)
     for layer in range(LAYERS):
         tokens = _block(graph, within(weights, f"encoder.layer.{layer}"), tokens)
     tokens = graph.layer_norm(tokens, *pair(weights, "layernorm"), EPSILON)
-    return graph.serialise({"pixels": [side_px, side_px, 3]}, tokens)
+    return graph.serialise({"pixels": graph.picture_shape(side_px)}, tokens)
 
 
 def _embed(graph: Graph, weights: Weights, grid: int) -> str:
@@ -34,7 +34,8 @@ def _embed(graph: Graph, weights: Weights, grid: int) -> str:
     kernel, bias = pair(weights, "embeddings.patch_embeddings.projection")
     offsets = np.reshape(resized, (WIDTH, -1)).T
     tokens = graph.patches("pixels", kernel, bias, offsets, IMAGENET_MEAN, IMAGENET_DEVIATION)
-    return graph.node("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
+    class_token = graph.repeated(weights["embeddings.cls_token"] + positions[0], tokens)
+    return graph.node("Concat", class_token, tokens, axis=1)
 
 
 def _block(graph: Graph, weights: Weights, tokens: str) -> str:

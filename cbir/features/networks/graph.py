@@ -1,4 +1,4 @@
-"""Write the layers of a transformer as an ONNX graph with 8-bit matrix products."""
+"""Write the layers of a transformer as an ONNX graph, with 8-bit or float matrix products."""
 
 import math
 from typing import Any
@@ -31,6 +31,15 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
+    def picture_shape(self, side_px: int) -> list[int | str]:
+        """A batch in float. In eight bits one picture, as a batch would share its scales."""
+        return [side_px, side_px, 3] if self.quantised else ["batch", side_px, side_px, 3]
+
+    def repeated(self, token: np.ndarray, tokens: str) -> str:
+        """A `(1, 1, width)` constant, once for each picture that `tokens` holds."""
+        shape = self.node("Concat", self.node("Shape", tokens, end=1), np.array([1, 1]), axis=0)
+        return self.node("Expand", token, shape)
+
     def patches(
         self,
         pixels: str,
@@ -47,9 +56,9 @@ class Graph:
         grid, patch_px = math.isqrt(len(positions)), kernel.shape[-1]
         kernel = kernel.transpose(0, 2, 3, 1) / deviation
         bias = bias - (kernel * mean).sum(axis=(1, 2, 3))
-        patches = self.node("Reshape", pixels, np.array([grid, patch_px, grid, patch_px * 3]))
+        patches = self.node("Reshape", pixels, np.array([-1, patch_px, grid, patch_px * 3]))
         patches = self.node("Transpose", patches, perm=[0, 2, 1, 3])
-        patches = self.node("Reshape", patches, np.array([1, grid * grid, -1]))
+        patches = self.node("Reshape", patches, np.array([-1, grid * grid, kernel[0].size]))
         return self.float_linear(patches, kernel.reshape(len(kernel), -1), positions + bias)
 
     def float_linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
@@ -93,7 +102,7 @@ class Graph:
     def layer_norm(self, tokens: str, gain: np.ndarray, bias: np.ndarray, epsilon: float) -> str:
         return self.node("LayerNormalization", tokens, gain, bias, epsilon=epsilon)
 
-    def attention(self, query: str | np.ndarray, key: str, value: str, heads: int) -> str:
+    def attention(self, query: str, key: str, value: str, heads: int) -> str:
         return self.node(
             "MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME_DOMAIN
         )

@@ -113,24 +113,29 @@ class Network:
     def load(self) -> None:
         with self._lock:
             if self._session is None:
-                self._session = self.file.open(_open_file)
+                self._session = self.file.open(open_session)
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
         self.load()
         return self._session.run(None, inputs)[0]
 
 
-def _open_file(path: Path) -> Any:
-    # A session keeps the bytes that it was given, but cannot open every file name.
-    return open_session(str(path) if str(path).isascii() else path.read_bytes())
-
-
-def open_session(model: bytes | str) -> Any:
-    """An ONNX Runtime session that works on the calling thread alone, and reports to nobody."""
+def import_runtime() -> Any:
+    """ONNX Runtime, set to report to nobody."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, at import.
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
+    return onnxruntime
+
+
+def open_session(model: bytes | Path, provider: str = "CPUExecutionProvider") -> Any:
+    """An ONNX Runtime session that starts no threads of its own."""
+    runtime = import_runtime()
+    options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    # A session keeps the bytes that it was given, but cannot open every file name.
+    if isinstance(model, Path) and not str(model).isascii():
+        model = model.read_bytes()
+    # The fallback would print an error to stdout, and try again on the CPU.
+    return runtime.InferenceSession(model, options, providers=[provider], enable_fallback=False)

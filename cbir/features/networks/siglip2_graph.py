@@ -13,7 +13,7 @@ MID_GREY = np.full(3, 127.5, np.float32)
 
 
 def build_vision(weights: Weights, *, quantised: bool = True) -> bytes:
-    """A model from `pixels` (side, side, 3; 0 to 255) to an embedding (1, 1, width)."""
+    """A model from `pixels` (0 to 255; see `picture_shape`) to embeddings (batch, 1, width)."""
     graph = Graph(quantised=quantised)
     kernel, bias = pair(weights, "vision_model.embeddings.patch_embedding")
     positions = weights["vision_model.embeddings.position_embedding.weight"]
@@ -22,7 +22,7 @@ def build_vision(weights: Weights, *, quantised: bool = True) -> bytes:
     tokens = graph.layer_norm(tokens, *pair(weights, "vision_model.post_layernorm"), EPSILON)
     pooled = _pool(graph, within(weights, "vision_model.head"), tokens)
     side_px = math.isqrt(len(positions)) * kernel.shape[-1]
-    return graph.serialise({"pixels": [side_px, side_px, 3]}, pooled)
+    return graph.serialise({"pixels": graph.picture_shape(side_px)}, pooled)
 
 
 def build_text(weights: Weights, *, quantised: bool = True) -> bytes:
@@ -67,7 +67,7 @@ def _pool(graph: Graph, weights: Weights, tokens: str) -> str:
     """One learned query attends to all the patches."""
     matrix, bias = weights["attention.in_proj_weight"], weights["attention.in_proj_bias"]
     width = matrix.shape[1]
-    query = weights["probe"] @ matrix[:width].T + bias[:width]
+    query = graph.repeated(weights["probe"] @ matrix[:width].T + bias[:width], tokens)
     key, value = graph.split(graph.robust_linear(tokens, matrix[width:], bias[width:]), 2)
     pooled = graph.attention(query, key, value, width // HEAD_WIDTH)
     pooled = graph.robust_linear(pooled, *pair(weights, "attention.out_proj"))
