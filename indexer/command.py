@@ -8,13 +8,7 @@ from typing import Any
 import click
 
 from cbir.cli.common import collection_option, json_option, model_option, print_json, progress_bar
-from cbir.collection import Collection
 from cbir.files import printable
-from cbir.store.locations import Failure
-
-from .roots import read_list
-from .run import Summary, index
-from .watching import watch
 
 
 @click.command("index")
@@ -50,6 +44,13 @@ def command(
     on standard input. Only what is new or changed is read, and a run that was stopped carries on
     where it was.
     """
+    from cbir.collection import Collection
+    from cbir.store.locations import Failure
+
+    from .roots import read_list
+    from .run import Summary, index
+    from .watching import watch
+
     if options["workers"] and options["scheduler"]:
         raise click.UsageError("--workers counts local threads, so it cannot go with --scheduler.")
     if "-" in sources:

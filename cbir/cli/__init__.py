@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from cbir.errors import CbirError
 
@@ -33,18 +34,37 @@ COMMANDS = {
 INTERRUPTED = 130
 
 
+class TextOrPath(click.types.StringParamType):
+    """Much free text here may be a path, and Click would stop the shell from completing it."""
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        return [CompletionItem(incomplete, type="file")]
+
+
+def _complete_text_as_paths(command: click.Command) -> None:
+    for param in command.params:
+        if param.type is click.STRING:
+            param.type = TextOrPath()
+    for subcommand in getattr(command, "commands", {}).values():
+        _complete_text_as_paths(subcommand)
+
+
 class LazyGroup(click.Group):
+    """Its commands are stand-ins, which are enough for help, completion and "Did you mean"."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(self.commands)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        return importlib.import_module(COMMANDS[cmd_name][0]).command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name:
+            command = importlib.import_module(COMMANDS[name][0]).command
+            _complete_text_as_paths(command)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -69,7 +89,11 @@ class StderrHandler(logging.Handler):
         print(record.getMessage(), file=sys.stderr)
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup,
+    commands=[click.Command(name, short_help=line) for name, (_, line) in COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="cbir")
 def main() -> None:
     """Search your own pictures by their content."""
