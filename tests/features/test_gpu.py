@@ -36,7 +36,7 @@ def network(tmp_path, monkeypatch):
 
 @pytest.fixture
 def device(monkeypatch):
-    monkeypatch.setattr(cuda, "what_is_missing", lambda: None)
+    monkeypatch.setattr(cuda, "check_device", lambda: None)
     monkeypatch.setattr(cuda, "PROVIDER", CPU)
     monkeypatch.setattr(import_runtime(), "preload_dlls", lambda: None)
 
@@ -63,7 +63,7 @@ def test_an_unknown_setting_is_refused(network, monkeypatch):
 @pytest.mark.parametrize(
     ("providers", "driver", "cause"),
     [
-        ([], None, "built without CUDA"),
+        ([], None, "extra is not installed"),
         ([cuda.PROVIDER], None, "no NVIDIA driver"),
         ([cuda.PROVIDER], SimpleNamespace(cuInit=lambda flags: 100), "no device"),
     ],
@@ -72,6 +72,7 @@ def test_a_missing_gpu_is_mentioned_only_if_required(
     network, monkeypatch, caplog, tmp_path, providers, driver, cause
 ):
     monkeypatch.setattr(import_runtime(), "get_available_providers", lambda: [*providers, CPU])
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [])
     monkeypatch.setattr(cuda, "DRIVER", str(tmp_path / "absent"))
     if driver:
         monkeypatch.setattr(cuda, "ctypes", SimpleNamespace(CDLL=lambda name: driver))
@@ -81,6 +82,16 @@ def test_a_missing_gpu_is_mentioned_only_if_required(
     monkeypatch.setenv("CBIR_GPU", "1")
     with pytest.raises(CbirError, match=cause):
         network.prepare()
+
+
+def test_an_overwritten_package_gets_the_command_that_repairs_it(
+    network, monkeypatch, caplog, tmp_path
+):
+    (tmp_path / "onnxruntime_gpu-1.24.dist-info").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(import_runtime(), "get_available_providers", lambda: [CPU])
+    assert places(network) == [ON_CPU] * 4
+    assert "--force-reinstall" in caplog.text
 
 
 def test_a_provider_that_is_left_out_gets_one_warning(network, device, monkeypatch, caplog):

@@ -12,19 +12,32 @@ log = logging.getLogger(__name__)
 
 PROVIDER = "CUDAExecutionProvider"
 DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
+# The two packages hold the same files, so whichever pip installs last is the one that runs.
+OVERWRITTEN = (
+    "onnxruntime has overwritten onnxruntime-gpu, "
+    "which `pip install --force-reinstall --no-deps onnxruntime-gpu` undoes"
+)
 
 
-def what_is_missing() -> str | None:
-    """Why this machine offers no GPU, if it does not."""
+class NoGpuError(Exception):
+    """The machine or the installation has no GPU to offer, which is no fault."""
+
+
+def check_device() -> None:
+    """Raises `NoGpuError`, or another error if the installation is broken."""
     # This lists what the package was built with, whatever the machine has.
     if PROVIDER not in import_runtime().get_available_providers():
-        return "this ONNX Runtime is built without CUDA"
+        from importlib import metadata
+
+        if any(metadata.distributions(name="onnxruntime-gpu")):
+            raise RuntimeError(OVERWRITTEN)
+        raise NoGpuError("the gpu extra is not installed")
     try:
         driver = ctypes.CDLL(DRIVER)
     except OSError:
-        return "there is no NVIDIA driver"
-    status = driver.cuInit(0)
-    return f"the NVIDIA driver offers no device, with CUDA error {status}" if status else None
+        raise NoGpuError("there is no NVIDIA driver") from None
+    if status := driver.cuInit(0):
+        raise NoGpuError(f"the NVIDIA driver offers no device, with CUDA error {status}")
 
 
 def open_on_device(model: Path) -> Any:

@@ -56,20 +56,18 @@ class PictureNetwork(Network):
             return self._gpu
 
     def _start_gpu(self, *, is_required: bool) -> Batcher | None:
-        cause = missing = cuda.what_is_missing()
-        if not missing:
-            try:
-                session = cuda.open_on_device(self._float_file.make())
-            except Exception as error:  # ONNX Runtime's errors share no narrower base.
-                cause = _one_line(error)
-            else:
-                log.info("Running %s on the GPU", self._name)
-                return Batcher(partial(_run_batch, session), LARGEST_BATCH)
-        if is_required:
-            raise CbirError(f"Cannot use a GPU ({cause}); see docs/gpu.md, or unset CBIR_GPU.")
-        if not missing:
-            log.warning("Cannot use the GPU (%s); staying on the CPU", cause)
-        return None
+        try:
+            cuda.check_device()
+            session = cuda.open_on_device(self._float_file.make())
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            problem = f"Cannot use a GPU ({_one_line(error)})"
+            if is_required:
+                raise CbirError(f"{problem}; unset CBIR_GPU to use the CPU.") from error
+            if not isinstance(error, cuda.NoGpuError):
+                log.warning("%s; staying on the CPU", problem)
+            return None
+        log.info("Running %s on the GPU", self._name)
+        return Batcher(partial(_run_batch, session), LARGEST_BATCH)
 
 
 def _wish() -> bool | None:

@@ -63,9 +63,10 @@ class Release:
 
     def _download(self, name: str) -> Path:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        if name == WEIGHTS_FILE:
+        cached = try_to_load_from_cache(self.repository, name, revision=self.revision)
+        if name == WEIGHTS_FILE and not isinstance(cached, str):
             log.info("Fetching %s (%s MB, once)", self.repository, f"{self.megabytes:,}")
         try:
             return Path(hf_hub_download(self.repository, name, revision=self.revision))
