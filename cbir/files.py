@@ -10,7 +10,16 @@ from typing import BinaryIO
 
 import platformdirs
 
+from cbir.errors import CbirError
+
 PathLike = str | os.PathLike[str]
+
+#: Near the start of each picture that cbir writes, to tell it from a user's own.
+SIGNATURE = "Written by cbir"
+#: Profiles, vocabularies, hashes and stereo networks take well under a tenth of this.
+SMALL_FILE_BYTES = 16 << 20
+#: A draft's name must fit in 255 bytes, and one character can take four.
+DRAFT_NAME_LENGTH = 50
 
 REMEDIES = {
     **dict.fromkeys(
@@ -32,10 +41,20 @@ def cache_folder() -> Path:
     return Path(chosen) if chosen else platformdirs.user_cache_path("cbir")
 
 
+def read_small(path: PathLike, largest_bytes: int = SMALL_FILE_BYTES) -> bytes:
+    """A whole file or pipe. A video that is named by mistake is not read to its end."""
+    with open(path, "rb") as file:
+        content = file.read(largest_bytes + 1)
+    if len(content) > largest_bytes:
+        limit = f"{largest_bytes >> 20} MB" if largest_bytes >> 20 else f"{largest_bytes >> 10} KB"
+        raise CbirError(f"{printable(path)} is over the limit of {limit}; check the path.")
+    return content
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all, even if the power fails."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    draft = path.with_name(f".{path.name[:DRAFT_NAME_LENGTH]}.{uuid.uuid4().hex}")
     try:
         with draft.open("wb") as file:
             yield file

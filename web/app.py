@@ -35,6 +35,8 @@ def create_app(
     app = Flask(__name__)
     app.json = _OrderedJSON(app)
     app.config["MAX_CONTENT_LENGTH"] = limits.UPLOAD_BYTES
+    app.config["MAX_FORM_MEMORY_SIZE"] = limits.FORM_BYTES
+    app.config["MAX_FORM_PARTS"] = limits.FORM_PARTS
     uploads = Path(upload_folder or cache_folder() / "uploads")
     app.extensions["cbir"] = Served(
         collection if isinstance(collection, Collection) else Collection(collection),

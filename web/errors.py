@@ -1,5 +1,7 @@
 """Answer what went wrong, or is not ready: as JSON under /api, and otherwise as a page."""
 
+import math
+
 from flask import Flask, Response, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException
 
@@ -27,6 +29,8 @@ def explained(error: CbirError | HTTPException) -> tuple[str, int]:
     if isinstance(error, CbirError):
         return str(error), 404 if isinstance(error, UnknownPictureError) else 400
     code = error.code or 500
+    if code == 413 and (request.content_length or math.inf) <= (request.max_content_length or 0):
+        return limits.FORM_TOO_LARGE, code
     return MESSAGES.get(code) or error.description or error.name, code
 
 

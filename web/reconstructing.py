@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -10,9 +9,7 @@ from flask import abort, url_for
 
 import cbir
 from cbir.errors import UnreadablePictureError
-from cbir.files import printable
-from cbir.images import open_picture
-from cbir.sources.addresses import address_of
+from cbir.images import read_any_copy
 
 from . import asking, fields, served
 from .asking import Reference
@@ -66,11 +63,9 @@ def _original(app: served.Served, named: Reference) -> bytes:
     if isinstance(named, str):
         return app.uploads.read(named)
     places = app.collection.store().catalogue.locate(named)[1]
-    addresses = [address_of(place.path) for place in places]
-    for address in addresses:
-        with suppress(UnreadablePictureError), open_picture(address) as file:
-            return file.read()
-    raise UnreadablePictureError(
-        f"Cannot read {printable(addresses[0])}, and its thumbnail is too small for stereo; "
-        "put the file back, or upload it."
-    )
+    try:
+        return read_any_copy([place.path for place in places], lambda file: file.read())
+    except UnreadablePictureError as error:
+        raise UnreadablePictureError(
+            f"{error} Its thumbnail is too small for stereo; put the file back, or upload it."
+        ) from error

@@ -1,6 +1,7 @@
 """A model as one file: a ZIP of NumPy arrays, one of them a JSON header. Nothing is pickled."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from cbir.features.recipe import Part
 from cbir.features.registry import families
 from cbir.files import PathLike, printable, replacing
 from cbir.learning.space import Space
+from cbir.npz import read_arrays
 
 FORMAT = 1
 HEADER = "cbir-model"
@@ -43,13 +45,13 @@ def save_model(model: Model, path: PathLike) -> None:
 def load_model(path: PathLike) -> Model:
     """Read a file that `save_model` or `cbir train` wrote."""
     name = printable(path)
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, np.errstate(all="ignore"):
         try:
-            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            arrays = read_arrays(file, os.path.getsize(path))  # Nothing in it is compressed.
             header = json.loads(arrays[HEADER].tobytes())
             if header["format"] > FORMAT:
                 raise CbirError(f"{name} is a model from a newer release of cbir; upgrade cbir.")
-            return _tried(_model(header, _profile(header, name), dict(arrays)))
+            return _tried(_model(header, _profile(header, name), arrays))
         except CbirError:
             raise
         except Exception as error:  # ZIP, NumPy and JSON each fail in several ways of their own.
@@ -97,4 +99,6 @@ def _tried(model: Model) -> Model:
     blank = {f.part: np.zeros((1, f.size), np.float32) for f in model.profile.families()}
     if not model.nodes or not np.isclose(model.probabilities(blank).sum(), 1):
         raise ValueError("the probabilities do not add up")
+    if not all(label and label == printable(label) for label in model.labels):
+        raise ValueError("a label is not text")
     return model

@@ -6,24 +6,23 @@ import re
 import numpy as np
 
 from cbir.errors import CbirError
-from cbir.files import PathLike, printable
+from cbir.files import PathLike, printable, read_small
 
 #: Far more than nine numbers and their comments take. Anything longer is another kind of file.
 MAX_BYTES = 1 << 16
 #: A comment, or what precedes the numbers in `H = [...]` and `array([...])`.
-_IGNORED = re.compile(r"(#|%|//).*|^.*[=:]|[\w.]*\(")
+_IGNORED = re.compile(r"(#|%|//).*|^.*[=:]|(?<![\w.])[\w.]*\(")
 _BETWEEN = re.compile(r"""[\s;|\[\]{})"']+""")
 _ACCOUNTING_NEGATIVE = re.compile(r"\([\d.]+(,\d+)?\)")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def read_homography(path: PathLike) -> np.ndarray:
     """Row by row, between spaces, commas, semicolons or brackets. Lines of words are skipped."""
-    with open(path, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
+    content = read_small(path, MAX_BYTES)
     # Numbers are too little text to guess a code page from, and only comments would need one.
     text = content.decode(json.detect_encoding(content), errors="replace")
-    lines = text.splitlines() if len(content) <= MAX_BYTES and "\0" not in text else []
+    lines = [] if "\0" in text else text.splitlines()
     rows = [_numeric_cells(line) for line in lines]
     cells = [cell for row in rows for cell in row or ()]
     # Nine cells are nine numbers, so a comma inside one is a decimal comma, unless points are.

@@ -4,18 +4,17 @@ import base64
 import json
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from cbir.errors import CbirError
 from cbir.features.registry import Family, families
-from cbir.files import PathLike, printable
+from cbir.files import PathLike, printable, read_small
+from cbir.text import storable
 
 PROFILES = ("default", "classic", "fast", "text")
 #: What the `text` profile adds to the default one: the family that words can be compared with.
 TEXT_FAMILY = "siglip2"
 FORMAT = 1
-LARGEST_FILE_BYTES = 16 << 20
 
 #: The families to use, each with the dimensions to keep, or None for all of them.
 Selection = dict[str, list[int] | None]
@@ -49,13 +48,12 @@ class Profile:
         try:
             profile = cls.from_dict(json.loads(read_small(name)))
             for family in profile.families():
-                kept = family.columns
-                if kept is not None and not (kept and set(kept) <= set(range(family.dimensions))):
-                    raise ValueError(f"{family.name} has dimensions 0 to {family.dimensions - 1}")
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            raise CbirError(
-                f"{printable(name)} is not a profile ({error}); write one with `cbir rank -o`."
-            ) from error
+                if family.columns is not None:
+                    _check_columns(family.columns, family)
+        except KeyError as error:
+            raise _not_a_profile(name, f"it lacks {error}") from error
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise _not_a_profile(name, str(error)) from error
         return profile
 
     def families(self) -> list[Family]:
@@ -85,10 +83,14 @@ class Profile:
     def from_dict(cls, fields: dict[str, Any]) -> "Profile":
         if fields["format"] > FORMAT:
             raise CbirError("The profile is from a newer release of cbir; upgrade cbir.")
+        if not fields["name"]:
+            raise ValueError("it has no name")
+        if not isinstance(fields.get("families") or {}, dict):
+            raise ValueError("its families must map names to dimensions")
         if not fields.get("families") and fields["name"] not in PROFILES:
             raise ValueError("it names no family")
         files = (base64.b64decode(fields.get(key, "")) or None for key in ("vocabulary", "hash"))
-        return cls(str(fields["name"]), fields.get("families") or None, *files)
+        return cls(printable(storable(str(fields["name"]))), fields.get("families") or None, *files)
 
 
 def read_vocabulary(path: PathLike) -> bytes:
@@ -98,7 +100,15 @@ def read_vocabulary(path: PathLike) -> bytes:
     return content
 
 
-def read_small(path: PathLike) -> bytes:
-    if os.path.getsize(path) > LARGEST_FILE_BYTES:
-        raise CbirError(f"{printable(path)} is over {LARGEST_FILE_BYTES >> 20} MB; check the path.")
-    return Path(path).read_bytes()
+def _check_columns(columns: tuple[int, ...], family: Family) -> None:
+    known = range(family.dimensions)
+    # A float or a boolean can equal an index without being one.
+    valid = {column for column in columns if type(column) is int and column in known}
+    if not 0 < len(valid) == len(columns):
+        raise ValueError(f"{family.name} has dimensions 0 to {known[-1]}, each a whole number once")
+
+
+def _not_a_profile(name: str, cause: str) -> CbirError:
+    return CbirError(
+        f"{printable(name)} is not a profile ({cause}); write one with `cbir rank -o`."
+    )

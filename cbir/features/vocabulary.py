@@ -7,6 +7,7 @@ import numpy as np
 
 from cbir.errors import CbirError
 from cbir.features.dense_sift import DESCRIPTOR_SIZE, mirrored
+from cbir.npz import read_arrays
 
 #: Word `2k + 1` is the mirror image of word `2k`. Twice as many classified scenes no better.
 PAIRS = 256
@@ -42,14 +43,11 @@ class Vocabulary:
     @classmethod
     def from_bytes(cls, content: bytes) -> "Vocabulary":
         try:
-            with np.load(io.BytesIO(content), allow_pickle=False) as file:
-                if sum(entry.file_size for entry in file.zip.infolist()) > LARGEST_BYTES:
-                    raise ValueError("too large")
-                version, centres = int(file["format"]), file["centres"]
-            if version != FORMAT or centres.shape != (PAIRS, DESCRIPTOR_SIZE):
+            arrays = read_arrays(io.BytesIO(content), LARGEST_BYTES)
+            centres = arrays["centres"]
+            layout = int(arrays["format"]), centres.shape, centres.dtype
+            if layout != (FORMAT, (PAIRS, DESCRIPTOR_SIZE), np.float16):
                 raise ValueError("another format")
-            if centres.dtype != np.float16 or not np.isfinite(centres).all():
-                raise ValueError("not numbers")
         except Exception as error:  # NumPy, zipfile and zlib each have several kinds.
             raise CbirError(
                 "The vocabulary is damaged or not one that this release reads; "

@@ -2,7 +2,7 @@
 
 from cbir.images.decoder import decode
 from cbir.images.formats import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
-from cbir.images.opening import open_picture
+from cbir.images.opening import open_picture, read_any_copy
 from cbir.images.picture import Picture
 from cbir.images.thumbnails import contact_sheet, thumbnail
 
@@ -14,5 +14,6 @@ __all__ = [
     "decode",
     "looks_like_picture",
     "open_picture",
+    "read_any_copy",
     "thumbnail",
 ]

@@ -4,18 +4,21 @@ import errno
 import os
 import re
 import struct
+from functools import partial
 from io import BytesIO
 from typing import BinaryIO
 
 import cv2
 import numpy as np
+from PIL.Image import DecompressionBombError
 
 from cbir.errors import UnreadablePictureError
 from cbir.images import read_pillow, read_raw
 from cbir.images.colour import to_srgb
 from cbir.images.formats import HEADER_BYTES, identify, is_cut_short
+from cbir.images.limits import MAX_PIXELS, over_limit
 from cbir.images.picture import Picture
-from cbir.images.raster import Raster
+from cbir.images.raster import Raster, Sizing, target_size
 
 #: For each EXIF orientation, OpenCV's code for the flip that follows the transposition, if any.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
@@ -28,7 +31,10 @@ _CONTENT_ERRNOS = (None, errno.EINVAL, errno.EOVERFLOW)
 
 
 def decode(
-    source: bytes | BinaryIO | os.PathLike[str] | str, long_side_px: int | None = None
+    source: bytes | BinaryIO | os.PathLike[str] | str,
+    long_side_px: int | None = None,
+    *,
+    most_pixels: int = MAX_PIXELS,
 ) -> Picture:
     """Decode a picture to upright sRGB, reduced if its long side is over `long_side_px`.
 
@@ -38,7 +44,7 @@ def decode(
     """
     if isinstance(source, str | os.PathLike):
         with open(source, "rb") as file:
-            return decode(file, long_side_px)
+            return decode(file, long_side_px, most_pixels=most_pixels)
     stream = BytesIO(source) if isinstance(source, bytes) else source
     stream.seek(0)
     header = stream.read(HEADER_BYTES)
@@ -48,8 +54,9 @@ def decode(
     format_name = identify(header)
     if format_name is None:
         raise UnreadablePictureError("not a picture in a known format")
+    sizing = partial(target_size, long_side_px=long_side_px, most_pixels=most_pixels)
     try:
-        return _finish(_read(stream, format_name, long_side_px))
+        return _finish(_read(stream, format_name, sizing))
     except UnreadablePictureError:
         raise
     except Exception as error:  # Parsers fed damaged bytes raise every kind there is.
@@ -58,14 +65,14 @@ def decode(
         raise UnreadablePictureError(_reason(error, stream, format_name)) from error
 
 
-def _read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster:
+def _read(stream: BinaryIO, format_name: str, sizing: Sizing) -> Raster:
     if format_name == "TIFF":
         from cbir.images import read_tiff  # tifffile is slow to import.
 
-        return read_tiff.read(stream, long_side_px)
+        return read_tiff.read(stream, sizing)
     if format_name == "RAW":
-        return read_raw.read(stream, long_side_px)
-    return read_pillow.read(stream, format_name, long_side_px)
+        return read_raw.read(stream, sizing)
+    return read_pillow.read(stream, format_name, sizing)
 
 
 def _finish(raster: Raster) -> Picture:
@@ -79,6 +86,8 @@ def _finish(raster: Raster) -> Picture:
 
 
 def _reason(error: Exception, stream: BinaryIO, format_name: str) -> str:
+    if isinstance(error, DecompressionBombError):  # Some of Pillow's readers check before we can.
+        return f"the picture is {over_limit(MAX_PIXELS)}"
     ran_out = isinstance(error, EOFError | struct.error) or _ENDS_EARLY.search(str(error))
     if ran_out or is_cut_short(stream):
         return "the file is truncated"

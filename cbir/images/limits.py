@@ -12,6 +12,8 @@ from cbir.errors import UnreadablePictureError
 Size = tuple[int, int]
 
 MAX_PIXELS = 1_000_000_000
+#: Stereo works at full size. This is above the frames of medium-format aerial cameras.
+MAX_STEREO_PIXELS = 200_000_000
 #: Libraries allocate for each row, so a picture one pixel wide could exhaust memory too.
 MAX_SIDE_PX = 2_000_000
 #: Room for three 24-megapixel PNGs at once.
@@ -66,12 +68,17 @@ def _return_large_blocks() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2 * RETURNED_BLOCK_BYTES)
 
 
-def check_size(size: Size) -> None:
+def over_limit(most_pixels: int) -> str:
+    limit = "1 gigapixel" if most_pixels == 10**9 else f"{most_pixels / 1e6:g} megapixels"
+    return f"over the limit of {limit}"
+
+
+def check_size(size: Size, most_pixels: int = MAX_PIXELS) -> None:
     """Refuse the size that a header claims, before anything is allocated for it."""
     width, height = size
     claim = f"the picture is {width} x {height} pixels"
-    if width * height > MAX_PIXELS:
-        raise UnreadablePictureError(f"{claim}, over the limit of {MAX_PIXELS / 1e9:g} gigapixel")
+    if width * height > most_pixels:
+        raise UnreadablePictureError(f"{claim}, {over_limit(most_pixels)}")
     if max(size) > MAX_SIDE_PX:
         raise UnreadablePictureError(f"{claim}, over the limit of {MAX_SIDE_PX:,} a side")
     if min(size) < 1:

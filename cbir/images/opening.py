@@ -1,13 +1,15 @@
 """Open a picture that a user named, so that any error names it too."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, TypeVar
 
 from cbir.errors import UnreadablePictureError
 from cbir.files import PathLike, printable
-from cbir.sources.addresses import is_url, location_of
+from cbir.sources.addresses import address_of, is_url, location_of
+
+Read = TypeVar("Read")
 
 
 @contextmanager
@@ -19,6 +21,16 @@ def open_picture(source: PathLike | bytes) -> Iterator[BinaryIO]:
             yield file if file.seekable() else io.BytesIO(file.read())
     except UnreadablePictureError as error:
         raise UnreadablePictureError(f"Cannot read {name}: {error}.") from error
+
+
+def read_any_copy(locations: Sequence[bytes], read: Callable[[BinaryIO], Read]) -> Read:
+    """What `read` makes of the first of a stored picture's files that it can read."""
+    *earlier, last = map(address_of, locations)
+    for address in earlier:
+        with suppress(UnreadablePictureError), open_picture(address) as file:
+            return read(file)
+    with open_picture(last) as file:
+        return read(file)
 
 
 def _open(source: PathLike | bytes) -> BinaryIO:

@@ -1,6 +1,6 @@
 """What every reader returns, and the reduction that gets it there a band of rows at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import BinaryIO
@@ -8,10 +8,13 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from cbir.images.limits import Size, check_size
+from cbir.images.limits import MAX_PIXELS, Size, check_size
 
 #: Small enough that the copies made of one band stay in the processor's cache.
 BAND_PIXELS = 2**18
+
+#: From the size in a file's header to the size to decode it at. It may refuse.
+Sizing = Callable[[Size], Size]
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,9 @@ class Raster:
     orientation: int = 1
 
 
-def target_size(size: Size, long_side_px: int | None) -> Size:
+def target_size(size: Size, long_side_px: int | None, most_pixels: int = MAX_PIXELS) -> Size:
     """The size to decode a picture at: never enlarged, and refused if over the limit."""
-    check_size(size)
+    check_size(size, most_pixels)
     if long_side_px is None or long_side_px >= max(size):
         return size
     factor = long_side_px / max(size)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin
 
 from cbir.images.limits import MAX_PIXELS, Size, check_size, reserve
-from cbir.images.raster import Raster, band_rows, read_rows, split, target_size
+from cbir.images.raster import Raster, Sizing, band_rows, read_rows, split
 from cbir.images.samples import Samples, render, render_bytes
 
 # These settings are process-wide because none can be scoped to a thread. Pillow refuses at twice
@@ -31,7 +31,12 @@ _PLUGINS = {
     "WebP": ("PIL.WebPImagePlugin", "WebPImageFile", 16),
     "AVIF": ("PIL.AvifImagePlugin", "AvifImageFile", 14),
     "HEIF": ("pillow_heif", "HeifImageFile", 10),
-    "JPEG 2000": ("PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile", 20),
+    "JPEG 2000": ("cbir.images.jpeg2000", "ReducibleJpeg2000", 24),
+}
+#: Past these sizes, the decoders that hold several copies of a picture would need over 4 GB.
+_MOST_DECODED_PIXELS = {
+    **dict.fromkeys(("WebP", "AVIF", "HEIF"), 250_000_000),
+    "JPEG 2000": 150_000_000,
 }
 #: Where the size is in formats whose animations make Pillow allocate as soon as it opens them.
 _SIZE_FIELDS = {"PNG": struct.Struct(">16xII"), "GIF": struct.Struct("<6xHH")}
@@ -41,17 +46,18 @@ READ_BYTES = 2**20
 MAX_DEEP_PNG_PIXELS = 200_000_000
 
 
-def read(stream: BinaryIO, format_name: str, long_side_px: int | None) -> Raster:
+def read(stream: BinaryIO, format_name: str, sizing: Sizing) -> Raster:
     if fields := _SIZE_FIELDS.get(format_name):
-        check_size(fields.unpack(stream.read(fields.size)))
+        sizing(fields.unpack(stream.read(fields.size)))
         stream.seek(0)
     module, class_name, bytes_per_pixel = _PLUGINS[format_name]
     image = getattr(import_module(module), class_name)(stream)
     image.decodermaxblock = READ_BYTES
     size = image.size
-    target = target_size(size, long_side_px)
+    target = sizing(size)
     if target != size:
         image.draft(None, _draft_size(size, target))
+    check_size(image.size, _MOST_DECODED_PIXELS.get(format_name, MAX_PIXELS))
     with reserve(_working_bytes(image, size, target, bytes_per_pixel)):
         try:
             bands, samples = _bands(image, stream)

@@ -1,5 +1,6 @@
 """Camera RAW, through LibRaw: the camera's own preview if it will do, or else the sensor data."""
 
+from functools import partial
 from io import SEEK_END, BytesIO
 from typing import Any, BinaryIO
 
@@ -8,7 +9,7 @@ import numpy as np
 from cbir.errors import MissingDecoderError, UnreadablePictureError
 from cbir.images import read_pillow
 from cbir.images.limits import Size, reserve
-from cbir.images.raster import Raster, same_shape, shrink, split, target_size
+from cbir.images.raster import Raster, Sizing, same_shape, shrink, split, target_size
 
 #: LibRaw's codes for orientation, as EXIF's.
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
@@ -16,7 +17,7 @@ _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 BYTES_PER_PIXEL = 16
 
 
-def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
+def read(stream: BinaryIO, sizing: Sizing) -> Raster:
     try:
         import rawpy
     except ImportError:
@@ -32,7 +33,7 @@ def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
     file_bytes = stream.seek(0, SEEK_END)
     with reserve(file_bytes), opened() as raw:
         size, orientation = (raw.sizes.width, raw.sizes.height), _ORIENTATIONS[raw.sizes.flip]
-        target = target_size(size, long_side_px)
+        target = sizing(size)
         try:
             embedded = raw.extract_thumb().data
         except rawpy.LibRawError:
@@ -50,7 +51,9 @@ def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
 def _preview(jpeg: bytes, size: Size, target: Size) -> Raster | None:
     """The embedded JPEG, unless it is damaged, too small, or cropped or padded to another shape."""
     try:
-        preview = read_pillow.read(BytesIO(jpeg), "JPEG", max(target))
+        preview = read_pillow.read(
+            BytesIO(jpeg), "JPEG", partial(target_size, long_side_px=max(target))
+        )
     except (OSError, SyntaxError, UnreadablePictureError):
         return None
     usable = max(preview.stored_size) >= max(target) and same_shape(preview.stored_size, size)

@@ -17,11 +17,11 @@ from cbir.images.limits import Size, check_size, reserve
 from cbir.images.raster import (
     BAND_PIXELS,
     Raster,
+    Sizing,
     band_rows,
     read_rows,
     same_shape,
     split,
-    target_size,
 )
 from cbir.images.samples import Samples, render, render_bytes
 
@@ -40,7 +40,7 @@ _LABS = {Photometric.CIELAB, Photometric.ICCLAB}
 _FIXED_MODELS = {Photometric.YCBCR, *_LABS}
 
 
-def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
+def read(stream: BinaryIO, sizing: Sizing) -> Raster:
     with tifffile.TiffFile(stream, name="picture", offset=0) as tiff:
         pages = _pages(tiff)
         first = pages[0]
@@ -48,9 +48,9 @@ def read(stream: BinaryIO, long_side_px: int | None) -> Raster:
         if first.is_dng or sensors:
             for sensor in sensors:
                 _check_complete(sensor)
-            return read_raw.read(stream, long_side_px)
+            return read_raw.read(stream, sizing)
         full = next((page for page in pages if not page.is_reduced), first)
-        target = target_size(_size(full), long_side_px)
+        target = sizing(_size(full))
         page = _overview(full, pages, target)
         _check_complete(page)
         channels, samples = _channels(page)
@@ -121,11 +121,12 @@ def _channels(page: Page) -> tuple[list[int], Samples]:
     measured = page.is_geotiff and count == 1 and page.bitspersample == 8
     if model not in _FIXED_MODELS and (measured or page.dtype not in (np.uint8, np.bool_)):
         inverted = model == Photometric.MINISWHITE
-        samples = replace(samples, ranged=True, no_data=_no_data(page), inverted=inverted)
+        samples = replace(samples, ranged=True, no_data=no_data(page), inverted=inverted)
     return colours + alphas, samples
 
 
-def _no_data(page: Page) -> float | None:
+def no_data(page: Page) -> float | None:
+    """The value that marks a gap. tifffile's own is zero where the file declares none."""
     try:
         return float(page.tags.valueof("GDAL_NODATA"))
     except (TypeError, ValueError):

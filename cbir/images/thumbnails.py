@@ -7,6 +7,7 @@ from io import BytesIO
 import cv2
 from PIL import Image, ImageDraw, ImageFont
 
+from cbir.files import SIGNATURE
 from cbir.images.decoder import decode
 from cbir.images.picture import Picture
 
@@ -44,7 +45,7 @@ def contact_sheet(tiles: Sequence[tuple[bytes, str]]) -> bytes:
         sheet.paste(tile, (centre - tile.width // 2, bottom - tile.height))
         draw.text((centre, bottom + CAPTION_PX // 2), _fit(caption, draw), "black", anchor="mm")
     output = BytesIO()
-    sheet.save(output, "JPEG", quality=SHEET_QUALITY)
+    sheet.save(output, "JPEG", quality=SHEET_QUALITY, comment=SIGNATURE)
     return output.getvalue()
 
 

@@ -12,6 +12,7 @@ from cbir.images.picture import Picture
 from cbir.learning.pair_hash import PairHash
 from cbir.matching.hsi import SIZE, hsi
 from cbir.matching.local import Descriptors, Keypoints
+from cbir.npz import read_arrays
 
 BITS = 256
 #: Change it with the detector or the descriptor: codes and hash files then mean something else.
@@ -37,14 +38,11 @@ def read_hash(hash_file: bytes | None = None) -> PairHash:
     """The hash in what `cbir learn hash` wrote, or the shipped one."""
     content = _shipped() if hash_file is None else hash_file
     try:
-        with np.load(io.BytesIO(content), allow_pickle=False) as file:
-            if sum(entry.file_size for entry in file.zip.infolist()) > LARGEST_BYTES:
-                raise ValueError("too large")
-            version, arrays = int(file["format"]), (file["projection"], file["thresholds"])
-        if version != FORMAT or [array.shape for array in arrays] != [(SIZE, BITS), (BITS,)]:
+        stored = read_arrays(io.BytesIO(content), LARGEST_BYTES)
+        arrays = stored["projection"], stored["thresholds"]
+        layout = int(stored["format"]), *((array.shape, array.dtype) for array in arrays)
+        if layout != (FORMAT, ((SIZE, BITS), np.float32), ((BITS,), np.float32)):
             raise ValueError("another format")
-        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays):
-            raise ValueError("not numbers")
     except Exception as error:  # NumPy, zipfile and zlib each have several kinds.
         raise CbirError(
             "The hash file is damaged or not one that this release reads; "

@@ -1,6 +1,5 @@
 """What a user can ask of one search, besides the query."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbir.errors import CbirError
+from cbir.files import printable
 from cbir.search.filters import LARGEST_NUMBER, Filters
 from cbir.store.generation import Generation
 
 PARTS = "parts"
+#: Enough to drown every other weight, and too little to overflow a score.
+LARGEST_FACTOR = 10**6
 
 
 class Region(NamedTuple):
@@ -64,8 +66,11 @@ class Options(Filters):
         if self.k < 1:
             raise CbirError(f"k must be at least 1, not {self.k}.")
         for name, factor in self.weights.items():
-            if not 0 <= factor < math.inf:
-                raise CbirError(f"The weight of {name} must be zero or more, not {factor}.")
+            if not 0 <= factor <= LARGEST_FACTOR:
+                raise CbirError(
+                    f"The weight of {printable(name)} must be zero or more, "
+                    f"up to {LARGEST_FACTOR:,}, not {factor}."
+                )
 
     @property
     def parts_factor(self) -> float:
@@ -83,7 +88,7 @@ class Options(Filters):
             weights *= np.any([_members(generation, name) for name in names], axis=0)
         for name, factor in factors.items():
             weights[_members(generation, name)] *= factor
-        if not 0 < weights.sum() < math.inf:
+        if not weights.any():
             raise CbirError("Those weights leave nothing to search by; raise one above zero.")
         return (weights / weights.sum()).astype(np.float32)
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -12,11 +13,10 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.extraction import WORKING_SIDE_PX, Extractor
 from cbir.features.recipe import Vectors
 from cbir.features.registry import families
-from cbir.images import Picture, decode, open_picture
+from cbir.images import Picture, decode, open_picture, read_any_copy
 from cbir.search.hits import Hit
 from cbir.search.options import Region
 from cbir.search.parts import QUERY_KEYPOINTS, THUMBNAIL_KEYPOINTS
-from cbir.sources.addresses import address_of
 from cbir.store.generation import Generation
 from cbir.store.store import Store
 
@@ -53,7 +53,7 @@ def read_example(
     store: Store, extractor: Extractor, query: Query, region: Region | None
 ) -> Example:
     if isinstance(query, Hit | int):
-        return _read_stored(store, extractor, query.id if isinstance(query, Hit) else query, region)
+        return _read_stored(store, query.id if isinstance(query, Hit) else query, region)
     if isinstance(query, np.ndarray):
         if query.dtype != np.uint8 or query.ndim != 3 or query.shape[2] != 3 or not query.size:
             found = f"{query.shape} {query.dtype}"
@@ -61,12 +61,10 @@ def read_example(
         return Example(_cut(Picture(query), region))
     source = query if isinstance(query, str | os.PathLike | bytes) else query.read()
     with open_picture(source) as file:
-        picture = decode(file, QUERY_SIDE_PX)
-        if region is None:
-            known = extractor.look_up(file)
-            return Example(picture, known.vectors, known.content_id)
-        needed = QUERY_SIDE_PX * max(picture.original_size) / max(region.width, region.height)
-        return Example(_cut(decode(file, math.ceil(min(max(needed, 1), LARGEST_SIDE_PX))), region))
+        if region is not None:
+            return _read_region(file, region)
+        picture, known = decode(file, QUERY_SIDE_PX), extractor.look_up(file)
+        return Example(picture, known.vectors, known.content_id)
 
 
 def embed_examples(
@@ -79,18 +77,22 @@ def embed_examples(
     return generation.embed(extractor.stack(vectors))
 
 
-def _read_stored(
-    store: Store, extractor: Extractor, content_id: int, region: Region | None
-) -> Example:
+def _read_stored(store: Store, content_id: int, region: Region | None) -> Example:
     """Its thumbnail stands in for it, unless a region calls for the original and that is there."""
     stored, places = store.catalogue.locate(content_id)
     picture = Picture(decode(stored.thumbnail).rgb, stored.size_px)
     if region is None:
         return Example(picture, stored.vectors, content_id, THUMBNAIL_KEYPOINTS)
     try:
-        return read_example(store, extractor, address_of(places[0].path), region)
+        return read_any_copy([place.path for place in places], partial(_read_region, region=region))
     except UnreadablePictureError:
         return Example(_cut(picture, region))
+
+
+def _read_region(file: BinaryIO, region: Region) -> Example:
+    long_side_px = max(decode(file, QUERY_SIDE_PX).original_size)
+    needed = QUERY_SIDE_PX * long_side_px / max(region.width, region.height)
+    return Example(_cut(decode(file, math.ceil(min(max(needed, 1), LARGEST_SIDE_PX))), region))
 
 
 def _cut(picture: Picture, region: Region | None) -> Picture:

@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections import defaultdict
 
 from cbir.errors import CbirError
-from cbir.files import PathLike, printable
+from cbir.files import PathLike, printable, read_small
 from cbir.stereo.cloud import Rig
 from cbir.text import as_text
 
-#: A calibration is a dozen lines; a picture named by mistake is not read to its end.
-LONGEST_BYTES = 2**16
+#: A calibration is a dozen lines.
+LARGEST_BYTES = 2**16
+#: Pixels and millimetres, from a microscope's to a satellite's. Points stay within float32.
+SMALLEST, LARGEST = 1e-3, 1e10
 #: A resized copy's sides are rounded, so its proportions differ a little.
 PROPORTION_TOLERANCE = 0.01
 
@@ -17,19 +20,24 @@ PROPORTION_TOLERANCE = 0.01
 def read_calibration(source: PathLike | bytes, size: tuple[int, int]) -> Rig:
     """The rig for pictures of this width and height, which may be resized copies."""
     if isinstance(source, bytes):
-        name, content = "The calibration", source[:LONGEST_BYTES]
+        name, content = "The calibration", source
     else:
-        with open(source, "rb") as file:
-            name, content = printable(source), file.read(LONGEST_BYTES)
-    lines = (line.partition("=") for line in as_text(content).splitlines())
-    entries = {key.strip().lower(): value for key, _, value in lines}
+        name, content = printable(source), read_small(source, LARGEST_BYTES)
+    entries: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for line in as_text(content).splitlines():
+        key, _, value = line.partition("#")[0].partition("=")
+        entries[key.strip().lower()].add(tuple(re.findall(r"""[^\s;\[\]"']+""", value)))
 
-    def numbers(key: str, count: int = 1, *, signed: bool = False) -> list[float]:
+    def numbers(key: str, count: int = 1, *, least: float = SMALLEST) -> list[float]:
+        if len(entries[key]) > 1:
+            raise CbirError(f"{name} has `{key}=` lines that disagree; keep one.")
         try:
-            values = [float(word) for word in re.findall(r"[^\s;\[\]]+", entries.get(key, ""))]
+            values = [float(word) for words in entries[key] for word in words]
         except ValueError:
             values = []
-        if len(values) != count or not math.isfinite(sum(values)) or not (signed or values[0] > 0):
+        usable = len(values) == count and values[0] >= least
+        # A camera that is written by columns, as MATLAB does, has its centre in the last row.
+        if not usable or not all(abs(v) <= LARGEST for v in values) or any(values[6:8]):
             raise CbirError(
                 f"{name} has no usable `{key}=` line; write it as in a Middlebury calib.txt, "
                 "with decimal points."
@@ -39,7 +47,7 @@ def read_calibration(source: PathLike | bytes, size: tuple[int, int]) -> Rig:
     focal, _, x, _, _, y, *_ = numbers("cam0", 9)
     (baseline_mm,) = numbers("baseline")
     if "doffs" in entries or "cam1" not in entries:
-        (offset,) = numbers("doffs", signed=True)
+        (offset,) = numbers("doffs", least=-LARGEST)
     else:
         offset = numbers("cam1", 9)[2] - x
     scale = size[0] / numbers("width")[0] if "width" in entries else 1.0

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbir.images import Picture, open_picture
+from cbir.images import Picture, decode, open_picture
+from cbir.images.limits import MAX_SIDE_PX, MAX_STEREO_PIXELS
 from cbir.images.metadata import Metadata, read_metadata
 from cbir.matching.flight_pairs import ground_positions
 from cbir.matching.two_views import Source, read_source
 
-#: No picture that can be decoded is longer, so none is reduced.
-FULL_SIZE_PX = 2**31 - 1
 #: Between fixes nearer than this, the receiver's drift is as large as the distance.
 LEAST_GPS_BASELINE_M = 2.0
 
@@ -27,12 +26,11 @@ class Frame:
 
 
 def read_frame(source: Source) -> Frame:
-    # A new picture, so that matches come in these pixels even if the caller reduced them.
-    picture = Picture(read_source(source, FULL_SIZE_PX).rgb)
     if isinstance(source, Picture | np.ndarray):
-        return Frame(picture, Metadata())
+        # A new picture, so that matches come in these pixels even if the caller reduced them.
+        return Frame(Picture(read_source(source, MAX_SIDE_PX).rgb), Metadata())
     with open_picture(source) as file:
-        return Frame(picture, read_metadata(file))
+        return Frame(decode(file, most_pixels=MAX_STEREO_PIXELS), read_metadata(file))
 
 
 def gps_baseline_m(left: Frame, right: Frame) -> float | None:

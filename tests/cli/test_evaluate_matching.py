@@ -57,7 +57,7 @@ def test_one_pixel_scores_nothing():
         ("a.png b.png", 2, "go together"),
         ("a.png --homography H", 2, "go together"),
         ("a.png b.png --homography H --scale 2", 2, "leave them or B out"),
-        ("a.png b.png --homography a.png", 1, "a.png is not a homography"),
+        ("a.png b.png --homography a.png", 1, "a.png is over the limit"),
         ("a.png b.png --homography flat", 1, "with an inverse"),
         ("a.png b.png --homography gone", 1, "gone"),
         ("H", 1, "Cannot read H"),

@@ -250,7 +250,7 @@ def oversized(format_name):
 
 @pytest.mark.parametrize("format_name", ["PNG", "JPEG", "TIFF", "GIF", "BMP"])
 def test_oversized_header_is_refused(format_name):
-    with pytest.raises(UnreadablePictureError, match=r"60000 x 50000 .* 1 gigapixel"):
+    with pytest.raises(UnreadablePictureError, match="over the limit of 1 gigapixel"):
         decode(oversized(format_name), 400)
 
 

@@ -1,13 +1,17 @@
+import math
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
-from cbir.images import decode
+import cbir
+from cbir.images import decode, read_pillow
 from cbir.images.limits import MemoryBudget
 
 
@@ -48,3 +52,32 @@ def test_a_large_tiff_is_never_held_whole(layout, tmp_path):
         tracemalloc.stop()
     assert (picture.rgb == 90).all()
     assert peak < pixels.nbytes / 3
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "decoded"),
+    [
+        ((521, 387), {}, (66, 49)),
+        ((387, 521), {"tile_size": (128, 128), "no_jp2": True}, (49, 66)),
+        ((521, 387), {"num_resolutions": 2}, (261, 194)),
+        ((521, 387), {"offset": (3, 5), "tile_size": (600, 600)}, (521, 387)),
+    ],
+)
+def test_jpeg_2000_is_decoded_from_its_coarse_levels(size, options, decoded, monkeypatch):
+    corners = np.random.default_rng(0).integers(256, size=(2, 2, 3), dtype=np.uint8)
+    image, file = Image.fromarray(corners).resize(size, Image.Resampling.BILINEAR), BytesIO()
+    image.save(file, "JPEG2000", **options)
+    monkeypatch.setitem(read_pillow._MOST_DECODED_PIXELS, "JPEG 2000", math.prod(decoded))
+    picture = decode(file, 16)
+    expected = image.resize((picture.width, picture.height), Image.Resampling.BOX)
+    assert picture.original_size == size
+    np.testing.assert_allclose(picture.rgb.astype(int), expected, atol=8)
+    monkeypatch.setitem(read_pillow._MOST_DECODED_PIXELS, "JPEG 2000", math.prod(decoded) - 1)
+    with pytest.raises(cbir.UnreadablePictureError, match="over the limit"):
+        decode(file, 16)
+
+
+def test_a_stereo_frame_is_refused_from_its_header():
+    header = b"P5 15000 15000 255 \0"
+    with pytest.raises(cbir.UnreadablePictureError, match="over the limit of 200 megapixels"):
+        cbir.reconstruct(header, header)

@@ -53,6 +53,8 @@ def test_too_large_an_upload(client, serve, form):
     connection.request("POST", "/api/search", headers={"Content-Length": limits.UPLOAD_BYTES + 1})
     reply = connection.getresponse()  # No byte of the body was sent.
     assert (reply.status, json.load(reply)) == (413, {"error": limits.TOO_LARGE})
+    reply = client.post("/api/search", data=form(b"", text="a" * 2 * limits.FORM_BYTES))
+    assert (reply.status_code, reply.json) == (413, {"error": limits.FORM_TOO_LARGE})
     client.application.config["MAX_CONTENT_LENGTH"] = 100
     reply = client.post("/api/search", data=form(bytes(200)))
     assert (reply.status_code, reply.json) == (413, {"error": limits.TOO_LARGE})
