@@ -9,6 +9,7 @@ import click
 
 import cbir
 from cbir.cli.common import collection_option, json_option, model_option, print_json, progress_bar
+from cbir.cli.outputs import FILE, check_outputs
 from cbir.files import printable
 from cbir.spreadsheets import writing_csv
 
@@ -27,12 +28,7 @@ from cbir.spreadsheets import writing_csv
     default=0,
     help="Answer `unsure` below this probability.",
 )
-@click.option(
-    "--csv",
-    "table",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also save the answers for a spreadsheet.",
-)
+@click.option("--csv", "table", type=FILE, help="Also save the answers for a spreadsheet.")
 @model_option
 @json_option
 def command(
@@ -47,6 +43,7 @@ def command(
 
     Without any IMAGE, label the whole collection and save the labels for `search --label`.
     """
+    check_outputs(table, inputs=paths)
     model: cbir.Model | list[str]
     if names is not None:
         model, pictures = names.split(","), paths

@@ -10,9 +10,6 @@ from typing import Any
 
 import click
 
-from cbir.errors import CbirError
-from cbir.files import printable
-
 collection_option = click.option(
     "-c",
     "--collection",
@@ -43,18 +40,6 @@ model_option = click.option(
     callback=_use_model_folder,
     help="Take the networks' published files from here, and download nothing.",
 )
-
-
-def output_option(help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """A required `-o`, whose folder is checked before a long job rather than after it."""
-
-    def check(context: click.Context, option: click.Parameter, path: Path) -> Path:
-        if not path.parent.is_dir():
-            raise CbirError(f"There is no folder {printable(path.parent)}; create it first.")
-        return path
-
-    file = click.Path(dir_okay=False, path_type=Path)
-    return click.option("-o", "--output", required=True, type=file, callback=check, help=help)
 
 
 def print_json(value: Any) -> None:

@@ -14,6 +14,7 @@ from cbir.cli.common import (
     print_table,
     progress_bar,
 )
+from cbir.cli.outputs import check_outputs, plot_option
 from cbir.cli.train import print_class_scores
 from cbir.matching import local
 
@@ -66,17 +67,14 @@ def retrieval(
 @click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
 @click.argument("pictures", metavar="LABELLED_FOLDER", type=click.Path(path_type=Path))
 @collection_option
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Save the confusion matrix as PNG, SVG or PDF.",
-)
+@plot_option("the confusion matrix")
 @model_option
 @json_option
 def classification(
     model_file: Path, pictures: Path, folder: str | None, plot: Path | None, as_json: bool
 ) -> None:
     """Classify each picture, and count the name of its folder as the right answer."""
+    check_outputs(plot, inputs=[model_file])
     model = cbir.load_model(model_file)
     with cbir.Collection(folder) as collection, progress_bar("Evaluating") as on_progress:
         report = cbir.evaluate_classification(
@@ -123,16 +121,12 @@ def classification(
     type=int,
     default=3000,
     show_default=True,
-    help="The most to find in each picture, up to 20,000.",
+    help="The most to find in each picture.",
 )
 @click.option("--rotation", "rotation_degrees", type=float, help="Degrees clockwise. Default: 30.")
 @click.option("--scale", type=float, help="The size of the warp against A's. Default: 0.8.")
 @click.option("--tilt", "tilt_degrees", type=float, help="Degrees out of plane. Default: 20.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Save recall against 1-precision as PNG, SVG or PDF.",
-)
+@plot_option("recall against 1-precision")
 @json_option
 def matching(
     a: Path,
@@ -154,6 +148,7 @@ def matching(
         raise click.UsageError("B and --homography go together; give both or neither.")
     if b and warp:
         raise click.UsageError("--rotation, --scale and --tilt make B; leave them or B out.")
+    check_outputs(plot, inputs=[a, b, homography])
     scores = cbir.evaluate_matching(
         a,
         b,
@@ -188,17 +183,14 @@ def matching(
 @command.command()
 @click.argument("disparity", type=click.Path(path_type=Path))
 @click.argument("truth", type=click.Path(path_type=Path))
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Save a map of the errors as PNG, SVG or PDF.",
-)
+@plot_option("a map of the errors")
 @json_option
 def stereo(disparity: Path, truth: Path, plot: Path | None, as_json: bool) -> None:
     """Score a disparity map on the pixels whose truth is known.
 
     Each file is a float TIFF, a PFM, or a 16-bit PNG in 256ths of a pixel.
     """
+    check_outputs(plot, inputs=[disparity, truth])
     score = cbir.evaluate_stereo(disparity, truth, plot=plot)
     if as_json:
         print_json(score)

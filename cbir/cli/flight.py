@@ -7,8 +7,12 @@ import click
 import cbir
 from cbir.cli.common import json_option, print_json, progress_bar
 from cbir.cli.match import hash_option
+from cbir.cli.outputs import check_outputs, plot_option
 from cbir.files import printable
 from cbir.matching.flight import KEYPOINTS, LONG_SIDE_PX
+
+#: Each pair of frames costs the square of this in comparisons.
+MOST_KEYPOINTS = 100_000
 
 
 @click.command("flight")
@@ -22,9 +26,7 @@ from cbir.matching.flight import KEYPOINTS, LONG_SIDE_PX
     help="The COLMAP database to write.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the database if it exists.")
-@click.option(
-    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the overlap graph."
-)
+@plot_option("the overlap graph")
 @click.option(
     "--size",
     "long_side_px",
@@ -35,7 +37,7 @@ from cbir.matching.flight import KEYPOINTS, LONG_SIDE_PX
 )
 @click.option(
     "--keypoints",
-    type=click.IntRange(100),
+    type=click.IntRange(100, MOST_KEYPOINTS),
     default=KEYPOINTS,
     show_default=True,
     help="The most for each frame.",
@@ -53,6 +55,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Match the overlapping frames below FOLDER, ready for COLMAP's mapper."""
+    check_outputs(database, plot, inputs=[hash_file])
     with progress_bar("Matching") as on_progress:
         flight = cbir.match_flight(
             folder,

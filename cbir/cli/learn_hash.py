@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.common import json_option, output_option, print_json, progress_bar
+from cbir.cli.common import json_option, print_json, progress_bar
+from cbir.cli.outputs import check_outputs, output_option
 from cbir.files import printable, replacing
 
 
@@ -17,6 +18,7 @@ def hash_(folders: tuple[str, ...], output: Path, as_json: bool) -> None:
     from cbir.hash_training import learn_hash
     from cbir.matching.hsi_codes import BITS, hash_to_bytes
 
+    check_outputs(output, inputs=folders)
     with progress_bar("Reading") as advance:
         learned = learn_hash(folders, advance)
     with replacing(output) as file:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.common import json_option, output_option, print_json, progress_bar
+from cbir.cli.common import json_option, print_json, progress_bar
+from cbir.cli.outputs import check_outputs, output_option
 from cbir.files import printable, replacing
 
 
@@ -20,6 +21,7 @@ def stereo(
     """Train the stereo network on folders that each hold left, right and disparity files."""
     from cbir.stereo.training import train_network
 
+    check_outputs(output, inputs=folders)
     with progress_bar("Training") as advance:
         trained = train_network(folders, steps, skip, advance)
     with replacing(output) as file:

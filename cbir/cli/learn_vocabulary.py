@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.common import json_option, output_option, print_json, progress_bar
+from cbir.cli.common import json_option, print_json, progress_bar
+from cbir.cli.outputs import check_outputs, output_option
 from cbir.files import printable, replacing
 
 
@@ -16,6 +17,7 @@ def vocabulary(folders: tuple[str, ...], output: Path, as_json: bool) -> None:
     """Learn the spatial pyramid's visual words from your own pictures."""
     from cbir.vocabulary_training import learn_vocabulary
 
+    check_outputs(output, inputs=folders)
     with progress_bar("Reading") as advance:
         learned = learn_vocabulary(folders, advance)
     with replacing(output) as file:

@@ -6,13 +6,14 @@ import click
 
 import cbir
 from cbir.cli.common import json_option, print_json, print_table
+from cbir.cli.outputs import FILE, check_outputs, plot_option
 from cbir.matching import local
 from cbir.matching.geometry import Model
 
 hash_option = click.option(
     "--hash",
     "hash_file",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Make the hsi codes with this hash from `cbir learn hash`.",
 )
 
@@ -41,7 +42,7 @@ hash_option = click.option(
     help=f"One of {', '.join(local.DESCRIPTORS)}, or any of them after `{local.OPPONENT_PREFIX}`.",
 )
 @hash_option
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw the matches.")
+@plot_option("the matches")
 @json_option
 def command(
     a: Path,
@@ -54,6 +55,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Find the 3x3 matrix from picture A to picture B, in their original upright pixels."""
+    check_outputs(plot, inputs=[a, b, hash_file])
     found = cbir.match(a, b, model, detector=detector, descriptor=descriptor, hash_file=hash_file)
     if as_json:
         print_json(found.as_dict())

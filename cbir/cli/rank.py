@@ -14,8 +14,7 @@ from cbir.cli.common import (
     print_table,
     progress_bar,
 )
-
-OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+from cbir.cli.outputs import FILE, check_outputs, plot_option
 
 
 @click.command("rank")
@@ -23,8 +22,8 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 @collection_option
 @labels_option
 @click.option("--profile", help="The families to rank. Default: `default`, or the collection's.")
-@click.option("-o", "--output", type=OUTPUT_FILE, help="Save the selection as a profile.")
-@click.option("--plot", type=OUTPUT_FILE, help="Save a chart, as PNG, SVG or PDF.")
+@click.option("-o", "--output", type=FILE, help="Save the selection as a profile.")
+@plot_option("a chart")
 @model_option
 @json_option
 def command(
@@ -40,6 +39,7 @@ def command(
 
     Each picture's folder is its label, unless --labels names a table.
     """
+    check_outputs(output, plot, inputs=[labels, profile])
     with cbir.Collection(folder) as collection, progress_bar("Reading") as on_progress:
         ranking = cbir.rank_features(
             pictures, collection=collection, labels=labels, profile=profile, on_progress=on_progress

@@ -7,11 +7,14 @@ import click
 
 import cbir
 from cbir.cli.common import collection_option, json_option, model_option, print_json
-from cbir.files import printable
+from cbir.cli.outputs import FILE, check_outputs
+from cbir.files import printable, replacing
 from cbir.sources.addresses import name_of
 from cbir.spreadsheets import writing_csv
 
 COLUMNS = ("path", "score", "similarity", "inliers", "missing")
+#: A sheet of this many is 77 megapixels.
+MOST_ON_SHEET = 1000
 
 
 def _factors(context: click.Context, option: click.Parameter, texts: list[str]) -> dict[str, float]:
@@ -69,12 +72,8 @@ def _numbers(
 @click.option("--min-side", type=int, metavar="PX", help="Only with a side this long.")
 @click.option("--max-side", type=int, metavar="PX", help="Only with no side longer.")
 @click.option("--near", callback=_numbers, metavar="LAT,LON,KM", help="Only taken this near.")
-@click.option("--csv", "table", type=click.Path(dir_okay=False), help="Save the hits as a table.")
-@click.option(
-    "--sheet",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Save a JPEG contact sheet of the hits.",
-)
+@click.option("--csv", "table", type=FILE, help="Save the hits as a table.")
+@click.option("--sheet", type=FILE, help="Save a JPEG contact sheet of the hits.")
 @model_option
 @json_option
 def command(
@@ -83,7 +82,7 @@ def command(
     k: int,
     each: bool,
     sheet: Path | None,
-    table: str | None,
+    table: Path | None,
     in_folder: str | None,
     as_json: bool,
     **options: Any,
@@ -93,6 +92,9 @@ def command(
         raise click.UsageError("Name a picture to search with, or give --text.")
     if each and (sheet or table):
         raise click.UsageError("--sheet and --csv save one search, so they cannot go with --each.")
+    if sheet and k > MOST_ON_SHEET:
+        raise click.UsageError(f"A sheet holds {MOST_ON_SHEET:,} hits at most; lower -k.")
+    check_outputs(sheet, table, inputs=[*queries, *options["good"], *options["bad"]])
     options["folder"] = in_folder
     with cbir.Collection(folder) as collection:
         if not each:
@@ -139,4 +141,5 @@ def _save_sheet(collection: "cbir.Collection", hits: "list[cbir.Hit]", path: Pat
         for hit in hits
         if (thumbnail := collection.thumbnail(hit.id))
     ]
-    path.write_bytes(contact_sheet(tiles))
+    with replacing(path) as file:
+        file.write(contact_sheet(tiles))

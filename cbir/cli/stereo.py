@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import cbir
-from cbir.cli.common import json_option, output_option, print_json, progress_bar
+from cbir.cli.common import json_option, print_json, progress_bar
+from cbir.cli.outputs import FILE, check_outputs, output_option
 from cbir.files import printable
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 SCALES = {
     "calibration": "Lengths are in metres, from the calibration.",
     "baseline": "Lengths are in metres, from the focal length and the baseline.",
@@ -51,7 +51,8 @@ def command(
     from cbir.stereo.outputs import Outputs
 
     outputs = Outputs(output, confidence, preview, cloud)
-    outputs.check([left, right, options["calibration"], options["network"]])
+    inputs = left, right, options["calibration"], options["network"]
+    check_outputs(output, confidence, preview, cloud, inputs=inputs)
     with progress_bar("Matching") as advance:
         surface = cbir.reconstruct(left, right, on_progress=advance, **options)
     summary = {"path": str(output), **surface.summary(), "points": outputs.write(surface)}

@@ -14,6 +14,7 @@ from cbir.cli.common import (
     print_table,
     progress_bar,
 )
+from cbir.cli.outputs import FILE, check_outputs
 from cbir.evaluation.metrics import ClassScore
 from cbir.files import printable
 
@@ -23,12 +24,7 @@ MOST_SUSPECTS_SHOWN = 20
 @click.command("train")
 @click.argument("examples", metavar="LABELLED_FOLDER", type=click.Path(path_type=Path))
 @click.option(
-    "-o",
-    "--output",
-    metavar="MODEL",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write.",
+    "-o", "--output", metavar="MODEL", required=True, type=FILE, help="The file to write."
 )
 @click.option(
     "--features",
@@ -54,6 +50,7 @@ def command(
 
     Pictures that the collection has already are not decoded again.
     """
+    check_outputs(output, inputs=[profile, vocabulary])
     with (
         cbir.Collection(folder) if folder else nullcontext() as collection,
         progress_bar("Reading") as on_progress,

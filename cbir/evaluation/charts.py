@@ -5,17 +5,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cbir.errors import CbirError
-from cbir.files import PathLike, printable, replacing
+from cbir.files import SIGNATURE, PathLike, printable, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def save_figure(figure: "Figure", path: PathLike) -> None:
-    """In the format that the suffix names: PNG, SVG, PDF and others."""
+#: The formats, and what each calls the program that wrote it.
+SIGNED_AS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
+
+
+def chart_format(path: PathLike) -> str:
+    """The one that the suffix names."""
     file_format = Path(path).suffix[1:].lower() or "png"
-    if file_format not in figure.canvas.get_supported_filetypes():
+    if file_format not in SIGNED_AS:
         raise CbirError(f"Cannot draw {printable(path)}; end its name in .png, .svg or .pdf.")
+    return file_format
+
+
+def save_figure(figure: "Figure", path: PathLike) -> None:
+    file_format = chart_format(path)
+    metadata = {SIGNED_AS[file_format]: SIGNATURE}
     with warnings.catch_warnings(), replacing(Path(path)) as file:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(file, format=file_format, dpi=120, bbox_inches="tight")
+        figure.savefig(file, format=file_format, dpi=120, bbox_inches="tight", metadata=metadata)
