@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/dev.installed
+OLDEST := build/oldest
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-oldest lint benchmark
 
 .venv/%.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -14,6 +15,13 @@ demo: .venv/demo.installed
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest
+
+# Needs Python 3.11 or 3.12: old releases have no wheels for new Pythons.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[dev]"
+	$(OLDEST)/bin/python -m pytest
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
