@@ -2,7 +2,6 @@
 
 import logging
 import os
-import random
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
@@ -162,18 +161,6 @@ def pictures_in(folders: Iterable[PathLike], skip: Skip = lambda path: False) ->
     walker = Walker(roots, skip)
     paths = (file.path for root in dict.fromkeys(roots) for file in walker.files(root))
     return filter(_may_be_picture, paths)
-
-
-def sample_pictures(folders: Iterable[PathLike], count: int) -> list[bytes]:
-    """Up to `count` of `pictures_in`, each as likely as any other (reservoir sampling)."""
-    chance = random.Random(0)
-    sample: list[bytes] = []
-    for seen, path in enumerate(pictures_in(folders)):
-        if seen < count:
-            sample.append(path)
-        elif (slot := chance.randint(0, seen)) < count:
-            sample[slot] = path
-    return sample
 
 
 def _may_be_picture(path: bytes) -> bool:

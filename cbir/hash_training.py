@@ -1,22 +1,17 @@
 """Learn the HSI hash from folders of pictures, in memory that does not grow with their number."""
 
-import logging
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cbir.errors import CbirError, UnreadablePictureError
-from cbir.files import PathLike, printable
-from cbir.folders import sample_pictures
-from cbir.images import decode
+from cbir.errors import CbirError
+from cbir.files import PathLike
+from cbir.images import Picture
 from cbir.learning.pair_hash import Component, PairHash, Triplets, fit_pair_hash
 from cbir.matching.hsi import COMPONENTS
 from cbir.matching.training_pairs import triplets
-from cbir.threads import map_in_threads
-
-log = logging.getLogger(__name__)
+from cbir.sampling import draw_from_each, sample_pictures
 
 # They take 250 MB. A quarter as many already give nearly as good a hash.
 SAMPLED_PAIRS = 80_000
@@ -53,8 +48,6 @@ def learn_hash(
 ) -> LearnedHash:
     """Fit to made-up views of a sample of the pictures. An unreadable one is left out."""
     samples = _samples(folders, on_progress)
-    if not samples:
-        raise CbirError("There are no readable pictures to learn from; check the paths.")
     pictures, pairs = len(samples), _joined(samples)
     samples.clear()
     if len(pairs.anchor) < FEWEST_PAIRS:
@@ -70,13 +63,8 @@ def _samples(
 ) -> list[Triplets]:
     paths = sample_pictures(folders, SAMPLED_PICTURES)
 
-    def sample(number: int) -> Triplets | None:
-        try:
-            picture = decode(os.fsdecode(paths[number]), TRAINING_SIDE_PX)
-        except (OSError, UnreadablePictureError) as error:
-            log.warning("Cannot read %s: %s", printable(paths[number]), error)
-            return None
-        chance, share = np.random.default_rng(number), SAMPLED_PAIRS // len(paths)
+    def sample(picture: Picture, chance: np.random.Generator) -> Triplets:
+        share = SAMPLED_PAIRS // len(paths)
         views = [triplets(picture, chance) for _ in range(FEWEST_VIEWS)]
         while len(views) < MOST_VIEWS and sum(len(view.anchor) for view in views) < share:
             views.append(triplets(picture, chance))
@@ -84,12 +72,7 @@ def _samples(
         rows = chance.permutation(len(found.anchor))[:share]
         return Triplets(*(part[rows] for part in found))
 
-    samples = []
-    for done, found in enumerate(map_in_threads(sample, range(len(paths))), 1):
-        on_progress(done, len(paths))
-        if found is not None:
-            samples.append(found)
-    return samples
+    return draw_from_each(paths, TRAINING_SIDE_PX, sample, on_progress)
 
 
 def _joined(samples: Sequence[Triplets]) -> Triplets:

@@ -1,23 +1,18 @@
 """Learn visual words from folders of pictures, in memory that does not grow with their number."""
 
-import logging
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cbir.errors import CbirError, UnreadablePictureError
+from cbir.errors import CbirError
 from cbir.extraction import WORKING_SIDE_PX
 from cbir.features.dense_sift import dense_sift, mirrored
 from cbir.features.vocabulary import PAIRS, Vocabulary
-from cbir.files import PathLike, printable
-from cbir.folders import sample_pictures
-from cbir.images import decode
-from cbir.threads import map_in_threads
-
-log = logging.getLogger(__name__)
+from cbir.files import PathLike
+from cbir.images import Picture
+from cbir.sampling import draw_from_each, sample_pictures
 
 # About 400 patches for each word to be fitted, which take 50 MB.
 SAMPLED_PATCHES = 100_000
@@ -40,22 +35,11 @@ def learn_vocabulary(
     """Cluster patches from a sample of the pictures. An unreadable one is reported and left out."""
     paths = sample_pictures(folders, SAMPLED_PICTURES)
 
-    def patches(number: int) -> np.ndarray | None:
-        try:
-            found = dense_sift(decode(os.fsdecode(paths[number]), WORKING_SIDE_PX))
-        except (OSError, UnreadablePictureError) as error:
-            log.warning("Cannot read %s: %s", printable(paths[number]), error)
-            return None
-        order = np.random.default_rng(number).permutation(len(found))
-        return _facing_right(found[order[: SAMPLED_PATCHES // len(paths)]])
+    def patches(picture: Picture, chance: np.random.Generator) -> np.ndarray:
+        found = dense_sift(picture)
+        return _facing_right(found[chance.permutation(len(found))[: SAMPLED_PATCHES // len(paths)]])
 
-    samples = []
-    for done, sample in enumerate(map_in_threads(patches, range(len(paths))), 1):
-        on_progress(done, len(paths))
-        if sample is not None:
-            samples.append(sample)
-    if not samples:
-        raise CbirError("There are no readable pictures to learn from; check the paths.")
+    samples = draw_from_each(paths, WORKING_SIDE_PX, patches, on_progress)
     descriptors = np.concatenate(samples)
     return LearnedVocabulary(_cluster(descriptors), len(samples), len(descriptors))
 
