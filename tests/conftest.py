@@ -1,5 +1,6 @@
 """Made-up pictures, and collections that never touch the user's own."""
 
+import logging
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -47,6 +48,16 @@ def isolated(tmp_path, monkeypatch, new_address):
     with new_address(tmp_path / "collection") as address:
         monkeypatch.setenv("CBIR_COLLECTION", address)
         yield
+
+
+@pytest.fixture(autouse=True)
+def restored_logging(monkeypatch):
+    """The command line takes the logger over, which would hide later warnings from `caplog`."""
+    log = logging.getLogger("cbir")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+    yield
+    log.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")
