@@ -1,11 +1,12 @@
-"""Linear SVMs on sparse rows, for all classes in one pass. Importing this loads Numba.
+"""Linear SVMs on sparse rows, for all classes in one pass.
 
 LIBLINEAR reads the rows once for each class and cannot centre them, which costs it many passes.
 """
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array
+
+from cbir.compiled import kernel
 
 # The largest violation of optimality that is left, in margins.
 TOLERANCE = 0.05
@@ -30,7 +31,7 @@ def fit_sparse_svm(
     return weights, (totals - mean @ weights).astype(np.float32)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel
 def _descend(
     starts: np.ndarray,
     columns: np.ndarray,

@@ -145,7 +145,8 @@ def test_what_is_left_out_is_named(tmp_path, examples):
     (examples / "empty" / "deeper").mkdir(parents=True)
     (examples / ".git").mkdir()
     (examples / "green" / "broken.jpg").write_bytes(b"no")
-    warnings = run("train", examples, "-o", tmp_path / "m", *QUICK).stderr.splitlines()
+    said = run("train", examples, "-o", tmp_path / "m", *QUICK).stderr.splitlines()
+    warnings = [line for line in said if not line.startswith("Compiling")]
     assert len(warnings) == 3
     for warning, words in zip(warnings, ["broken.jpg", "2 of", "folder empty has"], strict=True):
         assert words in warning

@@ -27,7 +27,8 @@ main(sys.argv[2:])
 def run_out_of_space(room_bytes, *arguments):
     command = [sys.executable, "-B", "-c", LIMITED_RUN, *map(str, (room_bytes, *arguments))]
     stopped = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert (stopped.returncode, len(stopped.stderr.splitlines())) == (1, 1), stopped.stderr
+    said = [line for line in stopped.stderr.splitlines() if not line.startswith("Compiling")]
+    assert (stopped.returncode, len(said)) == (1, 1), stopped.stderr
     assert "space" in stopped.stderr
 
 
