@@ -10,7 +10,10 @@ from benchmarks.harness import Bench
 SUITES = (
     "indexing",
     "retrieval",
+    "startup",
     "queries",
+    "commands",
+    "calls",
     "features",
     "classification",
     "parts",
@@ -43,8 +46,10 @@ def main(data: Path, suites: tuple[str, ...], work: Path) -> None:
     """DATA is the folder of benchmark sets that docs/benchmarks.md describes."""
     bench = Bench(data.resolve(), work.resolve())
     for suite in suites or SUITES:
-        click.echo(f"\n## {suite.capitalize()}\n\n| | Measured | Target |\n|---|---|---|")
-        for row in importlib.import_module(f"benchmarks.{suite}").run(bench):
+        module = importlib.import_module(f"benchmarks.{suite}")
+        columns = " | ".join(getattr(module, "COLUMNS", ("Measured", "Target")))
+        click.echo(f"\n## {suite.capitalize()}\n\n| | {columns} |\n|---|---|---|")
+        for row in module.run(bench):
             click.echo(f"| {' | '.join(row)} |")
 
 

@@ -10,6 +10,8 @@ from cbir.threads import map_in_threads
 
 # Without corel1k and ukbench, whose pictures serve as queries and as the sources of crops.
 SMALL_SETS = ("ucmerced", "scene15", "scene-tree", "people-building-landscape")
+# They also serve as classes, where only the time matters.
+FOLDERS = 10
 
 
 def twelve_megapixel(bench: Bench, count: int) -> Path:
@@ -39,7 +41,7 @@ def _variants(folder: Path, originals: list[Path], count: int) -> Path:
     """Each is shifted with wrap-around, perhaps mirrored, and tinted."""
 
     def write(number: int) -> None:
-        path = folder / f"{number // 1000:03}" / f"{number}.jpg"
+        path = folder / str(number % FOLDERS) / f"{number}.jpg"
         if path.exists():
             return
         random = np.random.default_rng(number)

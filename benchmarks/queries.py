@@ -1,6 +1,7 @@
 """How long a search takes through each interface, with queries that are not in the collection."""
 
 import http.client
+import json
 import statistics
 import subprocess
 import time
@@ -43,11 +44,11 @@ def median_ms(ask: Callable[..., object], queries: list) -> str:
 @contextmanager
 def serving(collection: Path) -> Iterator[tuple[str, int]]:
     """Run `cbir serve`, and yield its address (host and port) and its process id."""
-    command = [str(CBIR), "serve", "-c", str(collection), "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+    command = [str(CBIR), "serve", "-c", str(collection), "--port", "0", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            assert server.stderr
-            yield server.stderr.readline().strip().rpartition("//")[2], server.pid
+            assert server.stdout
+            yield json.loads(server.stdout.readline())["url"].removeprefix("http://"), server.pid
         finally:
             server.terminate()
 

@@ -16,6 +16,7 @@ from urllib.request import urlopen
 from playwright.sync_api import sync_playwright
 
 from benchmarks import pictures
+from benchmarks.commands import collection_copy
 from benchmarks.harness import CBIR, Bench, Row, run_process
 from benchmarks.queries import median_ms, post, serving
 
@@ -31,9 +32,7 @@ GRID_SHOWN = """() => {
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    folder = bench.indexed(pictures.small(bench, 10_000))[0]
-    # The crowd's indexer adds to the collection, which other suites share.
-    copy = shutil.copytree(folder, bench.scratch("web"))
+    copy = collection_copy(bench, 10_000)
     queries = pictures.jpegs(bench.data / "corel1k")[::20]
     yield from measure(copy, queries, bench.data, CROWD_SECONDS)
 
