@@ -1,6 +1,7 @@
 """The patterns that each source was given with `--exclude`, which the collection remembers."""
 
 import fnmatch
+import glob
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -52,7 +53,8 @@ def remember(
             for key in (root.hex(), *below) if forget else ():
                 stored.pop(key, None)
             if patterns:
-                stored[root.hex()] = sorted({*stored.get(root.hex(), ()), *patterns})
+                paths = filter(None, (_as_path(pattern, root) for pattern in patterns))
+                stored[root.hex()] = sorted({*stored.get(root.hex(), ()), *patterns, *paths})
             if stored != before:  # Other members are wanted now.
                 unstamp_archives(connection, sa.true() if root == LISTS else within(root))
         put_setting(connection, "excludes", stored)
@@ -64,6 +66,22 @@ def check_patterns(patterns: Sequence[str]) -> None:
             raise CbirError("A pattern to exclude is empty; write one such as '*.gif' or 'drafts'.")
         if is_url(pattern):
             raise CbirError("A pattern to exclude cannot be a URL; write what follows the source.")
+
+
+def _as_path(pattern: str, root: bytes) -> str | None:
+    """An absolute pattern, if this one is a path into the source that it would fail to match.
+
+    People write one as they write the source: from the current folder, from `~`, or through a link.
+    """
+    written, source = os.path.expanduser(pattern.rstrip("/")), os.fsdecode(root).rstrip("/")
+    folder, name = os.path.split(os.path.abspath(written))
+    path = os.path.join(os.path.realpath(folder), name)
+    if not path.startswith(f"{source}/"):
+        return None
+    below = path.removeprefix(source)
+    if _compile(pattern).match(f"{path if _is_absolute(pattern) else below}/"):
+        return None
+    return glob.escape(path) if os.path.lexists(path) else glob.escape(source) + below
 
 
 def _is_absolute(pattern: str) -> bool:

@@ -87,3 +87,25 @@ def test_excludes_apply_to_lists(collection, photos):
     paths = list(photos.iterdir())
     assert run(collection, files=paths, exclude=str(photos / "0.*")) == {"indexed": 3}
     assert run(collection, files=paths) == run(collection) == {"unchanged": 3}
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "photos/[raw]/",
+        "./photos/*/a.png",
+        "~/photos/[raw]",
+        "photos/../photos/[raw]",
+        "{}/link/?raw?",
+    ],
+)
+def test_a_pattern_may_be_written_as_the_source_is(
+    collection, photos, tmp_path, make_picture, monkeypatch, pattern
+):
+    make_picture(photos / "[raw]" / "a.png", 9)
+    (tmp_path / "link").symlink_to(photos)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert run(collection, "link", exclude=pattern.format(tmp_path)) == {"indexed": 4}
+    monkeypatch.chdir(photos)
+    assert run(collection) == {"unchanged": 4}
