@@ -25,7 +25,7 @@ from .backlog import Backlog
 from .excludes import LISTS, check_patterns, remember
 from .extract import RETRY, Readers, Threads, read_files
 from .members import Jobs
-from .roots import known_roots, resolve_roots, whole_location
+from .roots import known_roots, one_or_many, resolve_roots, whole_location
 from .scan import Scanner
 from .writer import Writer
 
@@ -61,7 +61,7 @@ def index(
     collection: Collection,
     sources: PathLike | Iterable[PathLike] = (),
     *,
-    files: Iterable[PathLike] | None = None,
+    files: PathLike | Iterable[PathLike] | None = None,
     exclude: str | Sequence[str] = (),
     forget_excludes: bool = False,
     profile: PathLike | None = None,
@@ -111,16 +111,16 @@ def index(
 def _select(
     collection: Collection,
     sources: PathLike | Iterable[PathLike],
-    files: Iterable[PathLike] | None,
+    files: PathLike | Iterable[PathLike] | None,
     listed: Backlog,
 ) -> tuple[list[bytes], bool]:
     """The roots to scan, and whether there is a list, whose other files are put in `listed`."""
     catalogue = collection.store().catalogue if collection.exists() else None
     known = set(catalogue.locations.sources() if catalogue else ())
-    roots = resolve_roots([sources] if isinstance(sources, str | os.PathLike) else sources, known)
+    roots = resolve_roots(one_or_many(sources), known)
     paths: Iterable[bytes]
     if files is not None:
-        paths, covered = map(whole_location, files), set(roots)
+        paths, covered = map(whole_location, one_or_many(files)), set(roots)
     elif roots:
         return roots, False
     elif catalogue and catalogue.setting("has_lists"):

@@ -17,7 +17,7 @@ from cbir.folders import File, is_reached_from, is_within
 from cbir.sources.addresses import in_bucket
 
 from .excludes import Excludes
-from .roots import known_roots, outermost, resolve_roots
+from .roots import known_roots, one_or_many, outermost, resolve_roots
 from .run import Run, Setup, Summary, index
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def watch(
     **options: Any,
 ) -> None:
     """As `index`, whose options it takes, and then again for each change until `stop` is set."""
-    named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    named = list(one_or_many(sources))
     known = set(collection.store().catalogue.locations.sources() if collection.exists() else ())
     if not (roots := resolve_roots(named, known) or known_roots(known)):
         raise CbirError("There is nothing to watch; name a folder of pictures.")

@@ -34,12 +34,7 @@ class Writer:
         self._on_failure = on_failure
         self._new_states: dict[State | None, list[bytes]] = {}
         self._recipe_ids: dict[Recipe, int] = {}
-        # Files can still be reached through such a source, but they have left it.
-        self._linked_sources = [
-            source
-            for source in catalogue.locations.sources()
-            if not in_bucket(source) and os.path.realpath(source) != source
-        ]
+        self._linked_sources = catalogue.locations.linked_sources()
         # Where a bucket need not, or cannot, be asked whether an object is still there.
         self._trusted: list[bytes] = []
         # Contents that were counted as copies, and may yet turn out to have left an archive.

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from cbir.sources.addresses import address_of, archive_kind, is_member, members_root, split_member
+from cbir.sources.addresses import (
+    address_of,
+    archive_kind,
+    in_bucket,
+    is_member,
+    members_root,
+    split_member,
+)
 from cbir.store.schema import locations, sources
 
 PAGE_ROWS = 5000
@@ -87,6 +94,10 @@ class Locations:
     def sources(self) -> list[bytes]:
         with self._engine.connect() as connection:
             return list(connection.scalars(sa.select(sources.c.path).order_by(sources.c.path)))
+
+    def linked_sources(self) -> list[bytes]:
+        """Those that have moved and left a link. Their files can be reached, but have left."""
+        return [s for s in self.sources() if not in_bucket(s) and os.path.realpath(s) != s]
 
     def of(self, content_ids: Sequence[int]) -> dict[int, list[Place]]:
         """Where each content is or, if it is present nowhere, where it was."""

@@ -86,8 +86,7 @@ def _known_root(catalogue: Catalogue, under: PathLike) -> bytes:
 
 
 def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None) -> _Plan:
-    known = catalogue.locations.sources()
-    linked = [s for s in known if not in_bucket(s) and os.path.realpath(_file(s)) != _file(s)]
+    known, linked = catalogue.locations.sources(), catalogue.locations.linked_sources()
 
     @cache
     def was_read(archive: bytes) -> bool:
@@ -113,8 +112,8 @@ def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None)
             return False
         if in_bucket(source):  # One that has never held anything may be waiting for its first.
             return any(is_within(path, source) for path in paths)
-        superseded = source in linked and os.path.realpath(_file(source)) in known
-        return superseded or _is_absent(_file(source), folder_counts=True)
+        superseded = source in linked and os.path.realpath(source) in known
+        return superseded or _is_absent(source, folder_counts=True)
 
     candidates = known if agreed is None else agreed.sources
     spent = [s for s in candidates if (root is None or is_within(s, root)) and is_spent(s)]

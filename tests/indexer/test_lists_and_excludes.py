@@ -109,3 +109,7 @@ def test_a_pattern_may_be_written_as_the_source_is(
     assert run(collection, "link", exclude=pattern.format(tmp_path)) == {"indexed": 4}
     monkeypatch.chdir(photos)
     assert run(collection) == {"unchanged": 4}
+
+
+def test_one_file_is_a_list_of_one(collection, photos):
+    assert run(collection, files=str(photos / "0.png")) == {"indexed": 1}
