@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from click.shell_completion import ShellComplete
 from click.testing import CliRunner
@@ -78,6 +79,7 @@ def test_completion_loads_no_other_command_and_no_large_library(line, commands):
     assert [module for module in watched if module in printed.split()] == commands
 
 
+@pytest.mark.skipif(not hasattr(click.exceptions, "NoSuchCommand"), reason="Click is too old")
 def test_a_mistyped_command_gets_a_suggestion():
     assert "'search'" in CliRunner().invoke(main, ["serach"]).stderr
 
