@@ -5,7 +5,7 @@ TOO_LARGE = f"An upload may be {UPLOAD_BYTES >> 20} MB at most."
 #: A form that has no files, or one text field of a form that has; and the fields of the latter.
 FORM_BYTES, FORM_PARTS = 500_000, 1000
 FORM_TOO_LARGE = (
-    f"A form may have {FORM_PARTS:,} parts and {FORM_BYTES // 1000} KB of text at most; "
+    f"A form may have {FORM_PARTS:,} parts and {FORM_BYTES:,} bytes of text at most; "
     "send pictures as multipart files."
 )
 #: The largest `k`, and how far down its ranking a search can be paged.

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from cbir.files import replacing
+from cbir.images import Picture
 
 from .eviction import KEY, trim
 
@@ -51,8 +52,7 @@ class Surfaces:
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_floats(folder / FILES["disparity"], surface.disparity)
         write_ply(folder / FILES["cloud"], cloud)
-        preview = Image.fromarray(surface.preview())
-        preview.thumbnail((PREVIEW_SIDE_PX, PREVIEW_SIDE_PX))
+        preview = Image.fromarray(Picture(surface.preview()).within(PREVIEW_SIDE_PX).rgb)
         with replacing(folder / FILES["preview"]) as file:
             preview.save(file, "JPEG", quality=PREVIEW_QUALITY)
         with replacing(folder / FILES["sample"]) as file:

@@ -10,11 +10,20 @@ from typing import Any
 
 import click
 
+
+def not_empty(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    """A script's unset variable must not stand for the default, which a command may change."""
+    if path == "":
+        raise click.BadParameter("it is empty; name one, or leave it out")
+    return path
+
+
 collection_option = click.option(
     "-c",
     "--collection",
     "folder",
     type=click.Path(),
+    callback=not_empty,
     metavar="DIR",
     help="The collection's folder, or a postgresql:// URL. "
     "Default: $CBIR_COLLECTION, or your data folder.",

@@ -5,7 +5,14 @@ from contextlib import nullcontext
 import click
 
 import cbir
-from cbir.cli.common import collection_option, json_option, print_json, print_table, progress_bar
+from cbir.cli.common import (
+    collection_option,
+    json_option,
+    not_empty,
+    print_json,
+    print_table,
+    progress_bar,
+)
 from cbir.files import printable
 
 
@@ -15,6 +22,7 @@ from cbir.files import printable
 @click.option(
     "--against",
     type=click.Path(),
+    callback=not_empty,
     metavar="DIR",
     help="List only what is also in this other collection.",
 )

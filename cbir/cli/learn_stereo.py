@@ -19,9 +19,9 @@ def stereo(
     folders: tuple[str, ...], output: Path, steps: int, skip: tuple[str, ...], as_json: bool
 ) -> None:
     """Train the stereo network on folders that each hold left, right and disparity files."""
+    check_outputs(output, inputs=folders)
     from cbir.stereo.training import train_network
 
-    check_outputs(output, inputs=folders)
     with progress_bar("Training") as advance:
         trained = train_network(folders, steps, skip, advance)
     with replacing(output) as file:

@@ -71,12 +71,11 @@ class Filters:
     def _folders(self, catalogue: Catalogue) -> list[bytes]:
         if not self.folder:
             return []
+        location = location_of(self.folder)  # First, as it refuses what is no path.
         name = os.fsencode(os.path.expanduser(self.folder))
-        if b"\0" in name:
-            raise CbirError("A folder's name cannot hold a null character.")
         tops = [] if os.path.isabs(name) else catalogue.locations.sources()
         named = {os.path.abspath(name), *(joined(top, name) for top in tops)}
-        folders = {location_of(self.folder), *named}
+        folders = {location, *named}
         folders |= {inside for folder in folders for inside in read_as_members(folder)}
         if known := [f for f in folders if next(catalogue.locations.rows(within(f), page=1), None)]:
             return known

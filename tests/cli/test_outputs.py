@@ -91,5 +91,10 @@ def test_a_command_can_be_run_again(request, line):
     cbir(line, 0)
 
 
+@pytest.mark.parametrize("line", ["prune -y -c ''", "duplicates --against ''"])
+def test_an_unset_variable_does_not_name_the_default(line):
+    assert "it is empty" in cbir(line, 2)
+
+
 def test_a_sheet_has_a_limit():
     assert "lower -k" in cbir("search 1.png --sheet hits.jpg -k 1001", 2)
