@@ -4,25 +4,29 @@ import numpy as np
 
 from cbir.compiled import kernel
 
-#: For a step of one level and for a jump, where the colour does not change. Like the matcher's
-#: other constants, tuned on the network's training scenes, clean and degraded.
-STEP_PENALTY, JUMP_PENALTY = 35, 1400
+#: For a step of one level, where the colour does not change: on the three paths that cross rows,
+#: then on the one along the row. Floors and roads change disparity fast from row to row, but
+#: little can along a row and stay matchable. Like the matcher's other constants, tuned on the
+#: network's training scenes and on pairs made from its training pictures.
+STEP_PENALTIES = (35, 18, 35, 300)
+JUMP_PENALTY = 2600
 #: The change of colour that halves each. Surfaces mostly end at edges, but slope anywhere.
-STEP_CONTRAST, JUMP_CONTRAST = 30, 8
-#: For penalties that ignore the picture, tuned on the same scenes.
-FIXED_PENALTIES = (30, 900)
+STEP_CONTRAST, JUMP_CONTRAST = 10, 4
+#: Penalties that ignore the picture are those for this change of colour.
+FIXED_CONTRAST = 4
 #: Above any path's cost, and far enough from the end of int16 to add a penalty.
 BARRIER = 16_000
 
 
-def penalty_table(adaptive: bool) -> np.ndarray:
-    """`(256, 2)` int16: the penalties for a step and a jump, by the change of colour."""
-    if not adaptive:
-        return np.tile(np.array(FIXED_PENALTIES, np.int16), (256, 1))
-    contrast = np.arange(256)
-    step = STEP_PENALTY / (1 + contrast / STEP_CONTRAST)
-    jump = step + (JUMP_PENALTY - STEP_PENALTY) / (1 + contrast / JUMP_CONTRAST)
-    return np.column_stack([step, jump]).astype(np.int16)
+def penalty_table(adaptive: bool, gain: float = 1) -> np.ndarray:
+    """`(4, 256, 2)` int16: the penalties for a step and a jump, by path and change of colour.
+
+    `gain` is how much more than usual a change of colour means in this picture.
+    """
+    contrast = np.arange(256) if adaptive else np.full(256, FIXED_CONTRAST)
+    step = np.array(STEP_PENALTIES)[:, None] / (1 + contrast / STEP_CONTRAST)
+    jump = step + JUMP_PENALTY / (1 + contrast * (gain if adaptive else 1) / JUMP_CONTRAST)
+    return np.dstack([step, jump]).astype(np.int16)
 
 
 def aggregate(costs: np.ndarray, rgb: np.ndarray, penalties: np.ndarray) -> np.ndarray:
@@ -64,7 +68,8 @@ def _sweep(
                     contrast = max(contrast, abs(change))
                 before, after = paths[from_y & 1, from_x + 1, path], paths[y & 1, x + 1, path]
                 floor = least[from_y & 1, from_x + 1, path]
-                step, jump = penalties[contrast, 0], np.int16(floor + penalties[contrast, 1])
+                step = penalties[path, contrast, 0]
+                jump = np.int16(floor + penalties[path, contrast, 1])
                 lowest = np.int16(BARRIER)
                 # Numba widens every sum; the casts keep the vectors' lanes at 16 bits.
                 for k in range(levels):

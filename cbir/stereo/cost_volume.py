@@ -15,14 +15,14 @@ BLOCK_ROWS, BLOCK_COLUMNS = 8, 48
 CENSUS_REACH_PX = 3
 
 
-def census(grey: np.ndarray, reach_px: int = CENSUS_REACH_PX, length: float = 1) -> np.ndarray:
+def census(grey: np.ndarray) -> np.ndarray:
     """Zabih and Woodfill's transform as vectors, whose products count the agreeing bits."""
     height, width = grey.shape
-    padded = np.pad(grey, reach_px, mode="edge")
-    shifts = list(itertools.product(range(2 * reach_px + 1), repeat=2))
+    padded = np.pad(grey, CENSUS_REACH_PX, mode="edge")
+    shifts = list(itertools.product(range(2 * CENSUS_REACH_PX + 1), repeat=2))
     del shifts[len(shifts) // 2]
     darker = np.stack([padded[y : y + height, x : x + width] < grey for y, x in shifts])
-    size = np.float32(length / len(shifts) ** 0.5)
+    size = np.float32(len(shifts) ** -0.5)
     return np.where(darker, size, -size)
 
 

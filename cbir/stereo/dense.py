@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import cv2
@@ -14,35 +15,30 @@ from cbir.images.picture import Picture
 from cbir.stereo import occlusions, tiles
 from cbir.stereo.aggregation import aggregate, penalty_table
 from cbir.stereo.cost_volume import census, cost_volume
-from cbir.stereo.network import NORMALISING_PX, REACH_PX, embed, normalise
+from cbir.stereo.description import Branch, Description
+from cbir.stereo.network import embed, normalise
+from cbir.stereo.noise import Noise, grey, measure_noise
+from cbir.stereo.planes import flatten_blanks
 from cbir.stereo.row_offset import raised, row_offset
 from cbir.stereo.winners import choose
 from cbir.threads import map_in_threads
 
 #: The most confidence that a filled pixel has, and the least that a matched one has.
 FILLED_CONFIDENCE = 0.2
-#: A census of this reach has this share of the cost. It sees texture too faint for the network,
-#: and is sharper at edges; more of it would fail in noise.
-SMALL_CENSUS_PX, CENSUS_SHARE = 2, 0.25
 #: A winner that leads its rival by less is a guess.
 LEAST_LEAD = 0.05
 #: Loops over a multiple of this many levels have no slow remainder.
 VECTOR_LEVELS = 32
-#: The network's layers for a piece this wide take tens of megabytes, not hundreds.
-PIECE_PX = 448
 #: Of the blur that keeps noise from passing for edges.
 GUIDE_SIGMA_PX = 0.8
-#: The mean size of the Laplacian in the smoothest tenth of an ordinary picture, and in parts so
-#: flat that they must be partly clipped, or wholly blank.
-USUAL_ROUGHNESS, CLIPPED_ROUGHNESS, BLANK_ROUGHNESS = 2.8, 0.5, 0.02
-#: Beyond this, rounding and compression pass for texture.
-MOST_GAIN = 2.5
 #: The long side at which the range is sought, with every disparity up to half the width.
 SURVEY_PX = 400
 #: The share of the matches at each end that may be wrong, and the share of the range added there.
 OUTLIER_SHARE, RANGE_MARGIN = 0.001, 0.15
+#: Of the width, added at each end too: small or blank things go unmatched in a reduced copy.
+WIDTH_MARGIN = 0.025
 #: Matches that count towards the range.
-SURVEY_CONFIDENCE = 0.5
+SURVEY_CONFIDENCE = 0.35
 
 
 @dataclass(frozen=True)
@@ -76,26 +72,21 @@ def match_dense(
     # No pixel has a partner further away than the picture is wide.
     low, high = (min(max(int(end), 1 - left.width), left.width - 1) for end in disparities)
 
-    gain, blank = _noise(left)
-
-    def describe(rgb: np.ndarray) -> np.ndarray:
-        grey = _grey(rgb) * gain
-        if cost == "census":
-            return census(grey)
-        learned = embed(normalise(grey), network) * np.float32((1 - CENSUS_SHARE) ** 0.5)
-        return np.concatenate([learned, census(grey, SMALL_CENSUS_PX, CENSUS_SHARE**0.5)])
-
-    channels = len(describe(left.rgb[:1, :1]))
-    levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS
-    bands, columns = tiles.plan(left.height, left.width, levels, channels)
-    drop = row_offset(left.rgb, right.rgb, (low, high), describe)
+    noise = measure_noise(left.rgb)
+    branch: Branch = census if cost == "census" else partial(embed, model=network)
+    drop = row_offset(
+        left.rgb, right.rgb, (low, high), lambda rgb: branch(normalise(grey(rgb) * noise.gain))
+    )
     views = left.rgb, raised(right.rgb, drop) if drop else right.rgb
+    description = Description(views, noise, branch)
+    levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS
+    bands, columns = tiles.plan(left.height, left.width, levels, description.channels)
     guides = [cv2.GaussianBlur(rgb, (5, 5), GUIDE_SIGMA_PX) for rgb in views]
-    penalties = penalty_table(adaptive_penalties)
+    penalties = penalty_table(adaptive_penalties, noise.gain)
     found, leads = np.empty((2, 2, left.height, left.width), np.float32)
 
     def match_band(rows: tiles.Span) -> Iterator[None]:
-        vectors = _describe_band(views, rows.read, describe, channels)
+        vectors = description.band(rows.read)
 
         def match_tile(job: tuple[tiles.Span, int]) -> None:
             span, view = job
@@ -114,9 +105,7 @@ def match_dense(
     on_progress(0, steps)
     for done, _ in enumerate(itertools.chain.from_iterable(map(match_band, bands)), 1):
         on_progress(done, steps)
-    dense = _repair(found[0], found[1], leads[0], left.rgb if colour_constraint else None)
-    # With nothing to match, the paths agree on whatever they brought along.
-    dense.confidence[blank] = 0
+    dense = _repair(found[0], found[1], leads[0], left.rgb if colour_constraint else None, noise)
     on_progress(steps, steps)
     return dense
 
@@ -133,7 +122,8 @@ def find_range(left: Picture, right: Picture, *, network: bytes | None = None) -
         occlusions.without_speckles(survey.disparity, survey.confidence > SURVEY_CONFIDENCE)
     ]
     low, high = np.quantile(sound, (OUTLIER_SHARE, 1 - OUTLIER_SHARE)) if sound.size else (0, 0)
-    margin, scale = 2 + RANGE_MARGIN * (high - low), left.width / small.width
+    margin = 1 + WIDTH_MARGIN * small.width + RANGE_MARGIN * (high - low)
+    scale = left.width / small.width
     return math.floor((low - margin) * scale), math.ceil((high + margin) * scale)
 
 
@@ -145,49 +135,21 @@ def _check_sizes(left: Picture, right: Picture) -> None:
         )
 
 
-def _grey(rgb: np.ndarray) -> np.ndarray:
-    """Unrounded and with equal weights, which keeps the most of a faint texture."""
-    return cv2.transform(rgb.astype(np.float32), np.full((1, 3), 1 / 3))
-
-
-def _noise(picture: Picture) -> tuple[np.float32, np.ndarray]:
-    """The gain that lets the network see a clean picture's faint texture, and where it has none."""
-    roughness = cv2.blur(np.abs(cv2.Laplacian(_grey(picture.rgb), -1)), (NORMALISING_PX,) * 2)
-    sample = roughness[::4, ::4]
-    sample = sample[sample > CLIPPED_ROUGHNESS]
-    noise = np.quantile(sample, 0.1) if sample.size else USUAL_ROUGHNESS
-    return np.float32(np.clip(USUAL_ROUGHNESS / noise, 1, MOST_GAIN)), roughness < BLANK_ROUGHNESS
-
-
-def _describe_band(
-    views: tuple[np.ndarray, np.ndarray],
-    rows: slice,
-    describe: Callable[[np.ndarray], np.ndarray],
-    channels: int,
-) -> np.ndarray:
-    """`(2, channels, rows, width)`, exactly as if each picture were described whole."""
-    reach, width = REACH_PX + 2 * (NORMALISING_PX // 2), views[0].shape[1]
-    top, height = max(0, rows.start - reach), rows.stop - rows.start
-    # In memory a row's channels lie together, as the matrix products read them.
-    vectors = np.empty((2, height, channels, width), np.float32).transpose(0, 2, 1, 3)
-
-    def describe_piece(job: tuple[tiles.Span, int]) -> None:
-        span, view = job
-        piece = describe(views[view][top : rows.stop + reach, span.read])
-        vectors[view, :, :, span.kept] = piece[:, rows.start - top : rows.stop - top, span.inner]
-
-    pieces = tiles.spans(width, PIECE_PX, reach)
-    list(map_in_threads(describe_piece, itertools.product(pieces, (0, 1))))
-    return vectors
-
-
-def _repair(left: np.ndarray, right: np.ndarray, lead: np.ndarray, rgb: np.ndarray | None) -> Dense:
+def _repair(
+    left: np.ndarray, right: np.ndarray, lead: np.ndarray, rgb: np.ndarray | None, noise: Noise
+) -> Dense:
     """From the disparities of both views. Without `rgb`, colour has no say."""
     agreed, seen = occlusions.check_views(left, right)
+    # With nothing to match, the paths agree on whatever they brought along.
+    lead = lead * ~noise.blank
     trusted = occlusions.without_speckles(left, agreed & (lead > LEAST_LEAD))
-    disparity = occlusions.fill_rows(left, trusted)
-    if rgb is not None:
-        disparity = occlusions.fill_by_colour(disparity, trusted, seen, rgb)
+    if rgb is None:
+        disparity = occlusions.fill_rows(left, trusted)
+    else:
+        disparity, flattened = flatten_blanks(left, trusted, lead, rgb, noise)
+        known = trusted | flattened
+        disparity = occlusions.fill_rows(disparity, known)
+        disparity = occlusions.fill_by_colour(disparity, known, seen, rgb)
         disparity = occlusions.trim_edges(disparity, rgb)
     disparity = cv2.medianBlur(disparity, 5)
     trusted &= np.abs(disparity - left) <= occlusions.AGREEMENT_PX

@@ -20,11 +20,14 @@ NORMALISING_PX = 13
 NOISE = 2.0
 
 
-def normalise(grey: np.ndarray) -> np.ndarray:
-    """Local contrast as float32, so that exposure and soft shadows make no difference."""
+def normalise(grey: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
+    """Local contrast as float32, so that exposure and soft shadows make no difference.
+
+    It is measured from `mean`, or else from the mean of a square window.
+    """
     window = (NORMALISING_PX, NORMALISING_PX)
     values = grey.astype(np.float32)
-    values -= cv2.blur(values, window)
+    values -= cv2.blur(values, window) if mean is None else mean
     return values / (cv2.blur(np.abs(values), window) + np.float32(NOISE))
 
 

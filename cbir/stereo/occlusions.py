@@ -16,8 +16,8 @@ COLOUR_SCALE = 12
 FILL_STEPS = 15
 #: An occluded pixel takes this quantile of the disparities around it: it lies behind them.
 BACKGROUND_QUANTILE = 0.3
-#: The network's window swells a surface by up to its own reach. A coarse pass, then a fine one.
-EDGE_REACHES_PX = (12, 6)
+#: The network's window swells a surface by about its own reach.
+EDGE_REACH_PX = 9
 #: Nearby disparities that differ by more belong to different surfaces.
 JUMP_PX = 4.0
 ROWS_PER_JOB = 32
@@ -83,18 +83,15 @@ def fill_by_colour(
 
 def trim_edges(disparity: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     """Move the edges of surfaces to those of colour, by weighted medians around each jump."""
-    halves = np.full_like(disparity, 0.5)
-    for reach in EDGE_REACHES_PX:
-        # Over a small window, or a slope would pass for a jump and be cut into terraces.
-        jumps = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, _square(5)) > JUMP_PX
-        near_jump = cv2.dilate(jumps.astype(np.uint8), _square(reach - 3)) > 0
-        # The rim of the nearer surface is what swells, so it has no vote.
-        rise = disparity - cv2.erode(disparity, _square(3))
-        grid = range(-reach, reach + 1, reach // 3)
-        steps = [(y, x) for y in grid for x in grid]
-        median = _voted(disparity, near_jump, rise < JUMP_PX, halves, rgb, steps, 1)
-        disparity = np.where(np.abs(median - disparity) > JUMP_PX / 2, median, disparity)
-    return disparity
+    # Over a small window, or a slope would pass for a jump and be cut into terraces.
+    jumps = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, _square(5)) > JUMP_PX
+    near_jump = cv2.dilate(jumps.astype(np.uint8), _square(EDGE_REACH_PX)) > 0
+    # The rim of the nearer surface is what swells, so it has no vote.
+    rise = disparity - cv2.erode(disparity, _square(3))
+    grid = range(-EDGE_REACH_PX, EDGE_REACH_PX + 1, EDGE_REACH_PX // 3)
+    steps, halves = [(y, x) for y in grid for x in grid], np.full_like(disparity, 0.5)
+    median = _voted(disparity, near_jump, rise < JUMP_PX, halves, rgb, steps, 1)
+    return np.where(np.abs(median - disparity) > JUMP_PX / 2, median, disparity)
 
 
 def _square(side_px: int) -> np.ndarray:

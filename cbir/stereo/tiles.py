@@ -10,7 +10,7 @@ from cbir.threads import core_count
 #: A path has all but forgotten where it started after this many pixels, so no seam shows.
 OVERLAP_PX = 32
 #: For the vectors of one band of rows of both pictures, and for all threads' cost volumes.
-BAND_BYTES, VOLUME_BYTES = 600 * 2**20, 800 * 2**20
+BAND_BYTES, VOLUME_BYTES = 1000 * 2**20, 800 * 2**20
 #: With many cores the volumes take more in all, rather than shrink to mostly overlap.
 LEAST_THREAD_BYTES = 128 * 2**20
 #: Levels are numbered in int16.

@@ -43,7 +43,8 @@ def test_aggregation_sums_eight_paths(shape, adaptive):
         if not (0 <= y - dy < shape[0] and 0 <= x - dx < shape[1]):
             return costs[y, x].astype(int)
         before = path(y - dy, x - dx, dy, dx)
-        step, jump = penalties[np.abs(rgb[y, x].astype(int) - rgb[y - dy, x - dx]).max()]
+        contrast = np.abs(rgb[y, x].astype(int) - rgb[y - dy, x - dx]).max()
+        step, jump = penalties[1 - dx * dy if dy else 3, contrast]
         moves = np.choose(distance.clip(max=2), [0, step, jump])
         return costs[y, x] + (before + moves).min(axis=1) - before.min()
 

@@ -57,6 +57,30 @@ def test_hidden_ground_is_filled_from_the_ground_with_low_confidence(options):
     assert np.median(dense.confidence[hidden]) <= 0.2
 
 
+def test_a_nearly_blank_wall_keeps_its_own_disparity_around_an_object():
+    random = np.random.default_rng(0)
+    wall = 180 + (texture(0, (160, 266)) - 127.0) / 40
+    left, right = wall[:, :260].copy(), wall[:, 6:].copy()
+    left[50:110, 110:170] = right[50:110, 86:146] = texture(1, (60, 60)) // 2
+    truth = np.full((160, 260), 6.0)
+    truth[50:110, 110:170] = 24
+    views = [
+        Picture((rgb + random.normal(0, 0.7, rgb.shape)).round().astype(np.uint8))
+        for rgb in (left, right)
+    ]
+    assert evaluate_stereo(match_dense(*views, (0, 31)).disparity, truth).d1_percent < 1
+
+
+def test_the_range_of_a_noisy_pair_is_found():
+    random = np.random.default_rng(0)
+    left = 110 + texture(0) / 8
+    right = np.vstack([np.roll(left[:65], -5, axis=1), np.roll(left[65:], -30, axis=1)])
+    low, high = find_range(
+        *(Picture((v + random.normal(0, 5, v.shape)).astype(np.uint8)) for v in (left, right))
+    )
+    assert -10 < low < 5 and 30 < high < 45
+
+
 def test_a_real_pair(motorcycle):
     left, right, truth = motorcycle
     low, high = find_range(left, right)

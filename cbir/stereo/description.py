@@ -1,0 +1,128 @@
+"""A vector for each pixel, from the picture at full size and at half size."""
+
+import itertools
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from cbir.compiled import kernel
+from cbir.stereo import tiles
+from cbir.stereo.network import REACH_PX, normalise
+from cbir.stereo.noise import Noise, grey
+from cbir.threads import map_in_threads
+
+#: From a normalised picture to `(channels, height, width)` unit vectors.
+Branch = Callable[[np.ndarray], np.ndarray]
+
+#: Of the cost. The half size sees texture that noise hides at full size, but is blunter.
+COARSE_SHARE = 0.45
+#: Halving averages noise away, so fainter texture can be trusted.
+COARSE_GAIN = 4
+#: A step of this many times the noise is an edge, which the half size's local mean does not cross.
+#: Otherwise a halo round each object would match, and spread it over blank ground.
+EDGE_NOISES, MEAN_WINDOW_PX = 4, 11
+#: The network's layers for a piece this wide take tens of megabytes, not hundreds.
+PIECE_PX = 448
+#: Normalised contrast below this is only rounding.
+BLANK_CONTRAST = 1e-3
+
+
+class Description:
+    """Of both pictures of a pair, worked out band by band to bound memory."""
+
+    def __init__(self, views: tuple[np.ndarray, np.ndarray], noise: Noise, branch: Branch) -> None:
+        self._branch = branch
+        self._pyramids = list(map_in_threads(lambda rgb: _pyramid(rgb, noise), views))
+        side = 2 * REACH_PX + 1
+        self._blank = branch(np.zeros((side, side), np.float32))[:, REACH_PX, REACH_PX]
+        self.channels = 2 * len(self._blank)
+
+    def band(self, rows: slice) -> np.ndarray:
+        """`(2, channels, rows, width)` unit vectors, as if each picture were described whole."""
+        width = self._pyramids[0][0].shape[1]
+        # In memory a row's channels lie together, as the matrix products read them.
+        vectors = np.empty((2, rows.stop - rows.start, self.channels, width), np.float32)
+
+        def describe_piece(job: tuple[tiles.Span, int]) -> None:
+            columns, view = job[0].kept, job[1]
+            full, half = self._pyramids[view]
+            halved = (slice(part.start // 2 - 1, part.stop // 2 + 1) for part in (rows, columns))
+            fine, fine_at = self._around(full, rows, columns)
+            coarse, coarse_at = self._around(half, *halved)
+            corner = rows.start, columns.start
+            _join(fine, fine_at, coarse, coarse_at, corner, columns.stop, vectors[view])
+
+        pieces = tiles.spans(width, PIECE_PX, overlap=0)
+        list(map_in_threads(describe_piece, itertools.product(pieces, (0, 1))))
+        return vectors.transpose(0, 2, 1, 3)
+
+    def _around(
+        self, normalised: np.ndarray, rows: slice, columns: slice
+    ) -> tuple[np.ndarray, tuple[int, int]]:
+        """The vectors of a window and of all that it depends on, and where they start."""
+        top, left = (max(0, part.start - REACH_PX) for part in (rows, columns))
+        window = normalised[top : rows.stop + REACH_PX, left : columns.stop + REACH_PX]
+        # Up to half of a rectified frame is empty.
+        if np.abs(window).max() < BLANK_CONTRAST:
+            return np.tile(self._blank[:, None, None], (1, *window.shape)), (top, left)
+        return self._branch(window), (top, left)
+
+
+def _pyramid(rgb: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
+    """The normalised picture at full and half size."""
+    full = grey(rgb) * noise.gain
+    height, width = full.shape
+    even = np.pad(full, ((0, height % 2), (0, width % 2)), mode="edge")
+    half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    edge = float(EDGE_NOISES * noise.roughness * noise.gain)
+    mean = cv2.bilateralFilter(half, MEAN_WINDOW_PX, edge, 2 * MEAN_WINDOW_PX)
+    return normalise(full), normalise(COARSE_GAIN * half, COARSE_GAIN * mean)
+
+
+@kernel
+def _join(
+    fine: np.ndarray,
+    fine_at: tuple[int, int],
+    coarse: np.ndarray,
+    coarse_at: tuple[int, int],
+    corner: tuple[int, int],
+    right: int,
+    vectors: np.ndarray,
+) -> None:
+    """Write the fine vectors and the interpolated coarse ones, each at its share's length.
+
+    `vectors` are whole rows, filled from the picture's pixel `corner` up to the column `right`.
+    """
+    top, left = corner
+    channels, height, width = coarse.shape
+    near, far = np.float32(0.75), np.float32(0.25)
+    fine_length = np.float32((1 - COARSE_SHARE) ** 0.5)
+    row, doubled = np.empty(width + 2, np.float32), np.empty(2 * width, np.float32)
+    scales = np.empty(right - left, np.float32)
+    for y in range(top, top + len(vectors)):
+        own = y // 2 - coarse_at[0]
+        other = min(max(own + 2 * (y % 2) - 1, 0), height - 1)
+        scales[:] = 1e-12
+        for channel in range(channels):
+            source = fine[channel, y - fine_at[0], left - fine_at[1] :]
+            target = vectors[y - top, channel, left:right]
+            for x in range(len(target)):
+                target[x] = fine_length * source[x]
+            for x in range(width):
+                row[x + 1] = near * coarse[channel, own, x] + far * coarse[channel, other, x]
+            row[0], row[-1] = row[1], row[-2]
+            for x in range(width):
+                doubled[2 * x] = near * row[x + 1] + far * row[x]
+                doubled[2 * x + 1] = near * row[x + 1] + far * row[x + 2]
+            source = doubled[left - 2 * coarse_at[1] :]
+            target = vectors[y - top, channels + channel, left:right]
+            for x in range(len(target)):
+                target[x] = source[x]
+                scales[x] += source[x] * source[x]
+        for x in range(len(scales)):
+            scales[x] = np.sqrt(np.float32(COARSE_SHARE) / scales[x])
+        for channel in range(channels):
+            target = vectors[y - top, channels + channel, left:right]
+            for x in range(len(target)):
+                target[x] *= scales[x]

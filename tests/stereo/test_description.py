@@ -1,0 +1,47 @@
+import cv2
+import numpy as np
+import pytest
+
+from cbir.stereo import description
+from cbir.stereo.description import COARSE_SHARE, Description
+from cbir.stereo.network import CHANNELS, embed
+from cbir.stereo.noise import MOST_GAIN, measure_noise
+
+
+def speckled(shape, deviation):
+    grey = np.random.default_rng(0).normal(128, deviation, shape).round().astype(np.uint8)
+    return np.dstack([grey] * 3)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 71), slice(0, 30), slice(33, 46), slice(50, 71)])
+def test_a_band_in_pieces_equals_both_scales_of_the_whole(rows, monkeypatch):
+    monkeypatch.setattr(description, "PIECE_PX", 35)
+    rgb = speckled((71, 99), 20)
+    noise = measure_noise(rgb)
+    fine, coarse = map(embed, description._pyramid(rgb, noise))
+    coarse = np.stack([cv2.resize(plane, None, fx=2, fy=2)[:71, :99] for plane in coarse])
+    coarse /= np.linalg.norm(coarse, axis=0)
+    whole = np.concatenate([fine * (1 - COARSE_SHARE) ** 0.5, coarse * COARSE_SHARE**0.5])
+    band = Description((rgb, rgb), noise, embed).band(rows)
+    np.testing.assert_allclose(band[1], whole[:, rows], atol=1e-4)
+
+
+def test_an_empty_picture_is_described_without_the_network():
+    calls = []
+
+    def branch(pixels):
+        calls.append(pixels.shape)
+        return embed(pixels)
+
+    rgb = np.zeros((60, 70, 3), np.uint8)
+    band = Description((rgb, rgb), measure_noise(rgb), branch).band(slice(0, 60))
+    expected = embed(np.zeros((60, 70), np.float32))[:, 30, 35] * (1 - COARSE_SHARE) ** 0.5
+    np.testing.assert_allclose(band[0, :CHANNELS, 30, 35], expected, atol=1e-4)
+    assert len(calls) == 1
+
+
+def test_only_a_clean_picture_is_amplified():
+    noisy = measure_noise(speckled((90, 90), 3))
+    # The Laplacian multiplies the deviation by the root of 20, and its mean size is 0.8 of that.
+    assert noisy.roughness == pytest.approx(3 * 20**0.5 * 0.8, rel=0.15)
+    assert (noisy.gain, measure_noise(speckled((90, 90), 0.3)).gain) == (1, MOST_GAIN)

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from cbir.stereo.noise import measure_noise
+from cbir.stereo.planes import flatten_blanks
+
+BOX = np.s_[40:80, 60:100]
+
+
+@pytest.fixture
+def room():
+    """A blank, slanted wall behind a textured box."""
+    rgb = np.full((120, 160, 3), 200, np.uint8)
+    rgb[BOX] = np.random.default_rng(0).integers(0, 100, (40, 40, 3))
+    y, x = np.indices((120, 160), np.float32)
+    truth = 10 + x / 20 - y / 40
+    truth[BOX] = 30
+    return rgb, truth
+
+
+def flatten(rgb, disparity, trusted=True, lead=0.4):
+    trusted, lead = (np.broadcast_to(value, disparity.shape) for value in (trusted, lead))
+    return flatten_blanks(disparity, trusted, lead, rgb, measure_noise(rgb))
+
+
+def test_a_wall_takes_back_its_holes_and_what_spread_from_the_box(room):
+    rgb, truth = room
+    found, trusted = truth.copy(), np.ones(truth.shape, bool)
+    found[25:95, 45:115] = 30
+    found[50:70, :30], trusted[50:70, :30] = 0, False
+    result, moved = flatten(rgb, found, trusted)
+    assert np.abs(result - truth)[:39].max() < 0.01
+    assert np.abs(result - truth)[:, :59].max() < 0.01
+    assert (result[41:79, 61:99] == 30).all()
+    assert moved[50:70, :30].all() and not moved[:25].any()
+
+
+def test_a_clear_match_off_the_plane_stands(room):
+    rgb, found = room
+    found[10:20, 10:20], found[100:110, 10:20] = 25, 0
+    assert not flatten(rgb, found, lead=0.7)[1][:, :50].any()
+    _, moved = flatten(rgb, found, lead=0.4)
+    assert moved[10:20, 10:20].all() and not moved[100:110, 10:20].any()
+
+
+def test_a_surface_that_is_not_flat_or_barely_matched_is_left_alone(room):
+    rgb, truth = room
+    waves = truth + 12 * np.sin(np.arange(160, dtype=np.float32) / 8)
+    assert not flatten(rgb, waves)[1].any()
+    assert not flatten(rgb, truth, trusted=np.arange(160) < 5)[1].any()
