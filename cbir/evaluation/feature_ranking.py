@@ -24,7 +24,7 @@ from cbir.learning.information import (
     similarity_matrix,
 )
 from cbir.learning.selection import by_family, select
-from cbir.learning.space import fit_space
+from cbir.learning.space import fit_space, standardise
 from cbir.threads import map_in_threads
 
 LISTED_DIMENSIONS = 20
@@ -117,7 +117,8 @@ def _rank(
 
     def select_on(rows: np.ndarray) -> dict[str, list[int]]:
         similarities = {name: similarity_matrix(own[rows]) for name, own in embedded.items()}
-        return select({n: table[rows] for n, table in tables.items()}, similarities, classes[rows])
+        seen = {n: standardise(table[rows], named[n].values)[0] for n, table in tables.items()}
+        return select(seen, similarities, classes[rows])
 
     def validate_sets(selections: Sequence[Mapping[str, list[int]]]) -> Validation:
         joined = map_in_threads(

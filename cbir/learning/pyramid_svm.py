@@ -105,7 +105,7 @@ def fit_pyramid_svm(
 
 
 def _relevance(pyramid: PyramidMap, rows: "csr_array", members: np.ndarray) -> np.ndarray:
-    """How well each cell separates the classes, by analysis of variance. Each level's mean is 1.
+    """How well each cell separates the classes, by analysis of variance. The mean is 1.
 
     `members` is `(rows, classes)`, and all false for a row that is held out. The SVM's own weights
     would be a poor guide, as they are large wherever it has memorised noise.
@@ -129,5 +129,4 @@ def _relevance(pyramid: PyramidMap, rows: "csr_array", members: np.ndarray) -> n
     # The floor is for cells that do not vary at all within the classes.
     within = np.maximum(total - of_classes, total * 1e-3) / (count - classes)
     evidence = np.maximum(between / within - 1, 0) + PRIOR_EVIDENCE
-    levels = pyramid.cell_levels
-    return evidence / (np.bincount(levels, evidence) / np.bincount(levels))[levels]
+    return evidence / evidence.mean()

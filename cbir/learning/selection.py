@@ -6,27 +6,37 @@ from itertools import islice
 
 import numpy as np
 
-from cbir.learning.information import Companions, dimension_information, greedy_order
+from cbir.learning.information import Companions, greedy_order, joint_information
 
 #: The share of all dimensions that a selection keeps.
 KEPT_SHARE = 0.25
 #: The share of families that it keeps. Fewer save more extraction, and lose accuracy.
 KEPT_FAMILIES = 2 / 3
+# Noise scores about zero, on either side.
+LEAST_BITS = 0.01
 
 
 def select(
     tables: Mapping[str, np.ndarray], similarities: Mapping[str, np.ndarray], classes: np.ndarray
 ) -> dict[str, list[int]]:
-    """The columns to keep of each chosen family, in the order in which they were chosen."""
+    """The columns to keep of each chosen family, in the order in which they were chosen.
+
+    The tables are standardised, as a family's space would see them.
+    """
     budget = max(1, int(KEPT_SHARE * sum(table.shape[1] for table in tables.values())))
-    order = greedy_order(similarities, Companions.of_classes(classes))
+    companions = Companions.of_classes(classes)
+    order = greedy_order(similarities, companions)
     names = [name for name, _ in islice(order, math.ceil(KEPT_FAMILIES * len(tables)))]
-    # Long families get more, but not in proportion: their dimensions each tell less.
     sizes = {name: tables[name].shape[1] for name in names}
+    # Telling families get more. So do long ones, but not in proportion: their columns tell less.
+    claims = {
+        name: size**0.5 * max(joint_information(similarities[name], companions), LEAST_BITS) ** 2
+        for name, size in sizes.items()
+    }
     counts = {}
-    for name in sorted(names, key=sizes.__getitem__):
-        claims = sum(sizes[other] ** 0.5 for other in names if other not in counts)
-        counts[name] = min(sizes[name], round(budget * sizes[name] ** 0.5 / claims))
+    for name in sorted(names, key=lambda name: sizes[name] / claims[name]):
+        unmet = sum(claims[other] for other in names if other not in counts)
+        counts[name] = min(sizes[name], round(budget * claims[name] / unmet))
         budget -= counts[name]
     return {
         name: sorted(select_dimensions(tables[name], classes, counts[name]))
@@ -36,18 +46,28 @@ def select(
 
 
 def select_dimensions(table: np.ndarray, classes: np.ndarray, count: int) -> list[int]:
-    """Greedily: each column's bits, less the share that its closest chosen column explains."""
-    bits = np.maximum(dimension_information(table, classes), 0)
+    """Greedily, the column that tells most given those already chosen.
+
+    With Gaussian classes, that is the one whose unexplained variance is largest overall beside
+    what it is within the classes. Each choice is a step of both Cholesky factorisations.
+    """
+    members = np.equal.outer(classes, np.unique(classes))
+    within = table - members @ (members.T @ table / members.sum(axis=0)[:, None])
     centred = table - table.mean(axis=0)
-    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-    explained = (centred.T @ centred) ** 2
-    known = np.zeros(len(bits))
+    freedom = max(len(table) - members.shape[1], 1)
+    covariances = np.stack([centred.T @ centred / len(table), within.T @ within / freedom])
+    # Noise as strong as the mean column keeps a rare, tiny one from seeming to tell much.
+    covariances += np.eye(table.shape[1]) * (covariances[1].diagonal().mean() + 1e-9)
+    unexplained = covariances.diagonal(axis1=1, axis2=2).copy()
+    factors = np.zeros((2, count, table.shape[1]))
     chosen: list[int] = []
-    for _ in range(min(count, len(bits))):
-        gains = bits * (1 - known)
+    for step in range(count):
+        gains = unexplained[0] / np.maximum(unexplained[1], 1e-20)
         gains[chosen] = -np.inf
-        chosen.append(int(gains.argmax()))
-        known = np.maximum(known, explained[chosen[-1]])
+        chosen.append(best := int(gains.argmax()))
+        explained = np.einsum("ms,msc->mc", factors[:, :step, best], factors[:, :step])
+        factors[:, step] = (covariances[:, best] - explained) / np.sqrt(unexplained[:, best, None])
+        unexplained -= factors[:, step] ** 2
     return chosen
 
 

@@ -56,8 +56,18 @@ def fit_space(
         narrow = fit_space(vectors[:, list(columns)], values, None, most_axes)
         widen = np.eye(vectors.shape[1], dtype=np.float32)[:, list(columns)]
         return Space(narrow.rooted, widen @ narrow.centre, widen @ narrow.axes)
-    rooted = values == "histogram"
-    sample = np.sqrt(vectors) if rooted else vectors
+    centred, centre, scale = standardise(vectors, values)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    if values != "embedding":
+        axes *= (np.maximum(variances, 0) + RIDGE * variances.mean() + 1e-12) ** -0.25
+    kept = most_axes or (EMBEDDING_AXES if values == "embedding" else HANDMADE_AXES)
+    axes = np.ascontiguousarray(axes[:, ::-1][:, :kept]) * scale[:, None]
+    return Space(values == "histogram", centre, axes)
+
+
+def standardise(vectors: np.ndarray, values: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows as they are compared, and the centre and scale that made them so."""
+    sample = np.sqrt(vectors) if values == "histogram" else vectors
     count = len(sample)
     centre = sample.mean(axis=0) * count**2 / (count**2 + HALF_TRUSTED_COUNT**2)
     centred = sample - centre
@@ -65,11 +75,7 @@ def fit_space(
     if values == "measures":
         scale /= np.maximum(np.sqrt((centred**2).mean(axis=0)), SMALLEST_DEVIATION)
         centred *= scale
-    variances, axes = np.linalg.eigh(centred.T @ centred / count)
-    if values != "embedding":
-        axes *= (np.maximum(variances, 0) + RIDGE * variances.mean() + 1e-12) ** -0.25
-    kept = most_axes or (EMBEDDING_AXES if values == "embedding" else HANDMADE_AXES)
-    return Space(rooted, centre, np.ascontiguousarray(axes[:, ::-1][:, :kept]) * scale[:, None])
+    return centred, centre, scale
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
