@@ -59,9 +59,9 @@ def evaluate_retrieval(
     def score(row: int) -> tuple[float, ...]:
         query_id = int(ids[row])
         try:
-            found = run_search(store, [address_of(places[query_id][0].path)], whole)
+            found = run_search(store, [address_of(places[query_id][0].path)], whole, places)
         except UnreadablePictureError:
-            found = run_search(store, [query_id], whole)
+            found = run_search(store, [query_id], whole, places)
         others = found.ranking[found.ranking.ids != query_id]
         relevant = np.isin(others.ids, ids[classes == classes[row]])
         exact = others.ids[np.argsort(-others.similarities, kind="stable")[:10]]

@@ -8,27 +8,40 @@ from cbir.search.filters import Filters
 from cbir.store.catalogue import Catalogue
 from cbir.store.locations import Place
 
+Places = dict[int, list[Place]]
+
 
 class Admission:
-    """Called with content ids, it returns the places of those that pass."""
+    """Called with content ids, it returns the places of those that pass.
 
-    def __init__(self, catalogue: Catalogue, filters: Filters, refused: Iterable[int] = ()) -> None:
-        self._locations = catalogue.locations
+    `everywhere` spares the catalogue the question, for one who has already read every place.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        filters: Filters,
+        refused: Iterable[int] = (),
+        everywhere: Places | None = None,
+    ) -> None:
+        self._locations, self._everywhere = catalogue.locations, everywhere
         self._allowed = filters.allowed(catalogue)
         self._refused = set(refused)
         #: The only ids that can pass, if there is a filter.
         self.among = self._allowed.ids if self._allowed else None
-        self.places: dict[int, list[Place]] = {}
+        self.places: Places = {}
 
-    def __call__(self, ids: list[int]) -> dict[int, list[Place]]:
+    def __call__(self, ids: list[int]) -> Places:
         allowed = self._allowed
         if allowed:
             ids = np.intersect1d(ids, allowed.ids).astype(int).tolist()
-        found = {
-            content_id: kept
-            for content_id, places in self._locations.of(ids).items()
-            if content_id not in self._refused
-            and (kept := [p for p in places if not allowed or allowed.has_path(p.path)])
-        }
+        known = self._everywhere or self._locations.of(ids)
+        found = {id_: known[id_] for id_ in ids if id_ in known and id_ not in self._refused}
+        if allowed:
+            found = {
+                content_id: kept
+                for content_id, places in found.items()
+                if (kept := [place for place in places if allowed.has_path(place.path)])
+            }
         self.places.update(found)
         return found

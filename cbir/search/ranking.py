@@ -13,7 +13,8 @@ from cbir.store.store import Snapshot
 SHORTLIST_SIZE = 1000
 # A filter that passes up to this many shortlists of pictures is quicker to search exactly.
 FEW = 4
-ROWS_PER_STEP = 4096
+# Few enough that they stay in the processor's cache between widening and scoring.
+ROWS_PER_STEP = 256
 # Beyond this many pictures, the embeddings that a search touched are not left mapped.
 RESIDENT_PICTURES = 150_000
 
@@ -122,7 +123,7 @@ def nearest(
         for start in range(0, len(order), count):
             rows = order[start : start + count]
             admitted = admit(candidates := ids[rows].tolist())
-            kept += [row for row, found in zip(rows, candidates, strict=True) if found in admitted]
+            kept += rows[[found in admitted for found in candidates]].tolist()
             if len(kept) >= count:
                 break
         if len(kept) >= count or is_whole:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbir.errors import CbirError
 from cbir.search import steering
-from cbir.search.admission import Admission
+from cbir.search.admission import Admission, Places
 from cbir.search.hits import Found
 from cbir.search.options import Options
 from cbir.search.parts import Verified, find_parts
@@ -22,7 +22,10 @@ TEXT_SHORTLIST_SIZE = 8 * SHORTLIST_SIZE
 TIE = 5e-4
 
 
-def run_search(store: Store, queries: Sequence[Query], options: Options) -> Found:
+def run_search(
+    store: Store, queries: Sequence[Query], options: Options, places: Places | None = None
+) -> Found:
+    """`places` are those of every picture, if the caller has them."""
     if not (queries or options.good or options.text.strip()):
         raise CbirError("A search needs at least one picture, or some words.")
     if options.region and len(queries) != 1:
@@ -35,7 +38,8 @@ def run_search(store: Store, queries: Sequence[Query], options: Options) -> Foun
         [read_example(store, extractor, mark, None) for mark in marks]
         for marks in (options.good, options.bad)
     )
-    admit = Admission(store.catalogue, options, filter(None, (mark.content_id for mark in bad)))
+    refused = filter(None, (mark.content_id for mark in bad))
+    admit = Admission(store.catalogue, options, refused, places)
 
     def verify(examples: list[Example]) -> dict[int, Verified]:
         found = [
