@@ -1,5 +1,7 @@
 """The `cbir` command. Each subcommand is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -99,6 +101,8 @@ def main() -> None:
     """Search your own pictures by their content."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may lack a name's script.
+    # Python's last collections walk every object of every library: a fifth of a search's time.
+    atexit.register(gc.freeze)
     log = logging.getLogger("cbir")
     log.handlers, log.propagate = [StderrHandler()], False
     log.setLevel(logging.INFO)
