@@ -14,7 +14,7 @@ from cbir.exporting import Export, export
 from cbir.extraction import Extractor
 from cbir.features.profiles import TEXT_FAMILY, Profile
 from cbir.files import PathLike, default_collection
-from cbir.images import Picture, decode, open_picture
+from cbir.images import Picture, decode, read_any_copy
 from cbir.labelling import label_contents, require_classes
 from cbir.search import browsing
 from cbir.search.duplicates import Copy, find_duplicates
@@ -126,6 +126,8 @@ class Collection:
             except UnreadablePictureError as error:
                 return error
 
+        if isinstance(queries, str | bytes | os.PathLike):
+            queries = [queries]
         return map_in_threads(search, queries)
 
     def duplicates(
@@ -194,9 +196,8 @@ class Collection:
     def picture(self, picture_id: int, long_side_px: int) -> Picture:
         """The upright original, reduced to this size; or its thumbnail if it cannot be read."""
         stored, places = self.store().catalogue.locate(picture_id)
-        for place in places:
-            with suppress(UnreadablePictureError), open_picture(address_of(place.path)) as file:
-                return decode(file, long_side_px)
+        with suppress(UnreadablePictureError):
+            return read_any_copy([p.path for p in places], lambda file: decode(file, long_side_px))
         return Picture(decode(stored.thumbnail, long_side_px).rgb, stored.size_px)
 
     def details(self, picture_id: int) -> browsing.Details:

@@ -77,6 +77,7 @@ def export(
 
 def _chosen(families: list[Family], names: Iterable[str] | None) -> list[Family]:
     known = {family.name: family for family in families}
+    names = [names] if isinstance(names, str) else names
     wanted = list(known if names is None else dict.fromkeys(names))
     if unknown := [name for name in wanted if name not in known]:
         raise CbirError(f"The collection has no {unknown[0]!r}; choose from {', '.join(known)}.")

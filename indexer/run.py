@@ -11,8 +11,8 @@ from itertools import chain
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.extraction import Extractor
-from cbir.features.profiles import Profile, read_small, read_vocabulary
-from cbir.files import PathLike
+from cbir.features.profiles import Profile, read_vocabulary
+from cbir.files import PathLike, read_small
 from cbir.folders import File, Stamp, is_reached_from
 from cbir.matching.hsi_codes import read_hash
 from cbir.sources.addresses import is_member, split_member

@@ -109,3 +109,18 @@ def test_a_query_comes_before_its_pixels_in_other_formats(collection, photos):
         hits = collection.search(path)
         assert hits[0].path == str(path)
         assert [hit.score for hit in hits[:4]] == [1] * 4
+
+
+def test_one_thing_stands_for_a_list_of_it(indexed, photos, tmp_path):
+    (hits,) = indexed.search_each(str(photos / "2.png"))
+    assert hits[0].path == str(photos / "2.png")
+    assert indexed.search(np.int64(hits[0].id))[0].id == hits[0].id
+    assert set(indexed.export(tmp_path / "out", features="gabor").arrays) == {
+        "embeddings.npy",
+        "gabor.npy",
+    }
+
+
+def test_a_query_of_another_type_is_named(indexed, photos):
+    with pytest.raises(CbirError, match="Cannot search with a generator"):
+        indexed.search(path for path in photos.iterdir())

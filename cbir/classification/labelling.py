@@ -58,6 +58,7 @@ def classify(
     The classes' names may stand in for a model. The collection, if it exists, lends the vectors
     that it has.
     """
+    _check_threshold(threshold)
     classifier = _classifier(model)
     collection = collection or Collection()
     extractor = collection.extractor(classifier.profile)
@@ -92,6 +93,7 @@ def classify_collection(
 
     They are saved when this returns. The result has a prediction for each file.
     """
+    _check_threshold(threshold)
     classifier = _classifier(model)
     store = (collection or Collection()).store()
     catalogue, parts = store.catalogue, [family.part for family in classifier.profile.families()]
@@ -138,6 +140,11 @@ def classify_collection(
 
 def _classifier(model: Model | Sequence[str]) -> Model | Names:
     return model if isinstance(model, Model) else Names(model)
+
+
+def _check_threshold(threshold: float) -> None:
+    if not 0 <= threshold <= 1:
+        raise CbirError(f"A threshold is a probability from 0 to 1, not {threshold}.")
 
 
 def _prediction(path: str, guess: str, probability: float, threshold: float) -> Prediction:

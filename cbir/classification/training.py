@@ -145,7 +145,7 @@ def fit_model(examples: Labelled, profile: Profile) -> Training:
 def _named(features: Sequence[str], profile: Profile) -> list[Family]:
     """A kind means the profile's families of that kind. A family need not be in the profile."""
     own, named = {family.name: family for family in profile.families()}, {}
-    for word in features:
+    for word in [features] if isinstance(features, str) else features:
         if word in families():
             named[word] = own.get(word, families()[word])
         elif of_kind := {name: family for name, family in own.items() if family.kind == word}:

@@ -93,8 +93,8 @@ def classification(
 
 
 @command.command()
-@click.argument("a", type=click.Path(path_type=Path))
-@click.argument("b", required=False, type=click.Path(path_type=Path))
+@click.argument("a", type=click.Path())
+@click.argument("b", required=False, type=click.Path())
 @click.option(
     "--homography",
     metavar="FILE",
@@ -129,8 +129,8 @@ def classification(
 @plot_option("recall against 1-precision")
 @json_option
 def matching(
-    a: Path,
-    b: Path | None,
+    a: str,
+    b: str | None,
     homography: Path | None,
     detectors: tuple[str, ...],
     descriptors: tuple[str, ...],

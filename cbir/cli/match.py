@@ -19,8 +19,8 @@ hash_option = click.option(
 
 
 @click.command("match")
-@click.argument("a", type=click.Path(path_type=Path))
-@click.argument("b", type=click.Path(path_type=Path))
+@click.argument("a", type=click.Path())
+@click.argument("b", type=click.Path())
 @click.option(
     "--model",
     type=click.Choice(["homography", "fundamental"]),
@@ -45,8 +45,8 @@ hash_option = click.option(
 @plot_option("the matches")
 @json_option
 def command(
-    a: Path,
-    b: Path,
+    a: str,
+    b: str,
     model: Model,
     detector: str,
     descriptor: str,

@@ -128,6 +128,8 @@ def _print(query: str | list[str], hits: "list[cbir.Hit]", as_json: bool) -> Non
     if as_json:
         print_json({"query": query, "hits": [hit.as_dict() for hit in hits]})
         return
+    if not hits:
+        click.echo("No picture fits that search.", err=True)
     for hit in hits:
         notes = "  (missing)" * hit.missing + (f"  ({hit.inliers} inliers)" if hit.inliers else "")
         click.echo(f"{hit.score:6.3f}  {printable(hit.path)}{notes}")

@@ -11,7 +11,6 @@ from cbir.npz import read_arrays
 
 #: Word `2k + 1` is the mirror image of word `2k`. Twice as many classified scenes no better.
 PAIRS = 256
-WORDS = 2 * PAIRS
 FORMAT = 1
 # Bounds what a compressed file may unpack to.
 LARGEST_BYTES = 1 << 20
@@ -19,7 +18,7 @@ LARGEST_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Vocabulary:
-    #: `(WORDS, DESCRIPTOR_SIZE)` float32. Pairs with close numbers are alike.
+    #: `(2 * PAIRS, DESCRIPTOR_SIZE)` float32. Pairs with close numbers are alike.
     centres: np.ndarray
 
     @classmethod

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from cbir.errors import CbirError
-from cbir.files import PathLike
+from cbir.files import PathLike, read_small
 from cbir.images import Picture
 from cbir.matching import geometry, local
 from cbir.matching.local import Descriptor, Descriptors, Detector
@@ -59,8 +59,8 @@ class Method:
             raise CbirError(f"A hash is for the hsi descriptor, not {descriptor}; leave one out.")
         from cbir.matching import hsi_codes
 
-        with open(hash_file, "rb") as file:
-            return cls(local.detector(detector), partial(hsi_codes.describe, hash_file=file.read()))
+        describe = partial(hsi_codes.describe, hash_file=read_small(hash_file))
+        return cls(local.detector(detector), describe)
 
     def features(self, picture: Picture, view: View) -> Features:
         resized = picture.scaled(view.long_side_px)

@@ -53,7 +53,7 @@ class Options(Filters):
             if not isinstance(marks := getattr(self, name), list | tuple):
                 object.__setattr__(self, name, [] if marks is None else [marks])
         if not 0 <= self.offset < LARGEST_NUMBER:
-            raise CbirError(f"An offset must be zero or more, not {self.offset}.")
+            raise CbirError(f"An offset must be zero or more, and below {LARGEST_NUMBER:,}.")
         if self.threshold is not None and not -1 <= self.threshold <= 1:
             raise CbirError(f"A threshold lies between -1 and 1, not {self.threshold}.")
         if self.region is not None:

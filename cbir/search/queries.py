@@ -52,14 +52,22 @@ def extractor_for(generation: Generation, store: Store) -> Extractor:
 def read_example(
     store: Store, extractor: Extractor, query: Query, region: Region | None
 ) -> Example:
-    if isinstance(query, Hit | int):
-        return _read_stored(store, query.id if isinstance(query, Hit) else query, region)
+    if isinstance(query, Hit | int | np.integer):
+        return _read_stored(store, query.id if isinstance(query, Hit) else int(query), region)
     if isinstance(query, np.ndarray):
         if query.dtype != np.uint8 or query.ndim != 3 or query.shape[2] != 3 or not query.size:
             found = f"{query.shape} {query.dtype}"
             raise CbirError(f"An array must be (height, width, 3) uint8, not {found}.")
         return Example(_cut(Picture(query), region))
-    source = query if isinstance(query, str | os.PathLike | bytes) else query.read()
+    if isinstance(query, str | os.PathLike | bytes):
+        source = query
+    elif hasattr(query, "read"):
+        source = query.read()
+    else:
+        raise CbirError(
+            f"Cannot search with a {type(query).__name__}; give a path, bytes, an open file, "
+            "an RGB array, a hit or an id, or a list of those."
+        )
     with open_picture(source) as file:
         if region is not None:
             return _read_region(file, region)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import logging
 import os
 import shutil
 from dataclasses import replace
@@ -20,15 +19,6 @@ from cbir.indexer import index
 RED, GREEN, BLUE, YELLOW = (200, 50, 50), (50, 200, 50), (50, 50, 200), (200, 200, 50)
 TREE = {"cool/only/blue": BLUE, "warm": YELLOW, "warm/red": RED, "green": GREEN}
 QUICK = ("--features", "hsv_histogram,lab_moments")
-
-
-@pytest.fixture(autouse=True)
-def restored_logging(monkeypatch):
-    log = logging.getLogger("cbir")
-    monkeypatch.setattr(log, "handlers", [])
-    monkeypatch.setattr(log, "propagate", True)
-    yield
-    log.setLevel(logging.NOTSET)
 
 
 def run(*arguments, code=0):
@@ -251,3 +241,12 @@ def test_evaluation_counts_mistakes_by_class(tmp_path, model):
     assert "no class sky" in run(*command, tmp_path / "test").stderr
     assert "lay it out like" in run(*command, tmp_path, code=1).stderr
     assert ".png" in run(*command, tmp_path / "test", "--plot", tmp_path / "c.x", code=1).stderr
+
+
+def test_a_threshold_that_is_no_probability_is_refused(model, examples):
+    assert "0 to 1" in run("classify", model, examples, "--threshold", "nan", code=1).stderr
+
+
+def test_one_family_needs_no_list(examples):
+    model = cbir.train(examples, features="hsv_histogram").model
+    assert [family.name for family in model.profile.families()] == ["hsv_histogram"]

@@ -1,7 +1,6 @@
 """The command line's contract: exit codes, streams and JSON."""
 
 import json
-import logging
 import os
 import socket
 import sqlite3
@@ -18,15 +17,6 @@ from cbir import families
 from cbir.cli import COMMANDS, main
 from cbir.features.dinov2 import NETWORKS
 from cbir.indexer import index
-
-
-@pytest.fixture(autouse=True)
-def restored_logging(monkeypatch):
-    log = logging.getLogger("cbir")
-    monkeypatch.setattr(log, "handlers", [])
-    monkeypatch.setattr(log, "propagate", True)
-    yield
-    log.setLevel(logging.NOTSET)
 
 
 def cbir(*arguments, code=0, charset="utf-8"):

@@ -1,5 +1,5 @@
 import json
-import logging
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,6 @@ from cbir.cli import main
 def frames(tmp_path, monkeypatch):
     """In the working folder, b.png is a part of a.png, and c.png is blank."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.getLogger("cbir"), "handlers", [])
-    monkeypatch.setattr(logging.getLogger("cbir"), "propagate", True)
     pixels = data.astronaut()[:240, 100:400]
     Image.fromarray(pixels).save("a.png")
     Image.fromarray(pixels[16:, 40:]).save("b.png")
@@ -27,6 +25,14 @@ def cbir(line, code=0):
     result = CliRunner().invoke(main, line, catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
+
+
+def test_a_member_of_an_archive_is_matched():
+    with zipfile.ZipFile("frames.zip", "w") as archive:
+        archive.write("a.png")
+    member = f"zip://a.png::file://{Path('frames.zip').resolve()}"
+    assert json.loads(cbir(f"match {member} b.png --json").stdout)["inliers"] > 100
+    assert "hsi" in cbir(f"evaluate matching {member} --keypoints 100").stdout
 
 
 def test_match_prints_the_matrix_and_draws_it():
