@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cbir.classification.confusion_chart import plot_confusion
+    from cbir.classification.evaluation import evaluate_classification
     from cbir.classification.labelling import Prediction, classify, classify_collection
     from cbir.classification.model import Model
     from cbir.classification.model_file import load_model, save_model
     from cbir.classification.training import Training, TrainingSummary, train
     from cbir.collection import Collection, Status
     from cbir.errors import CbirError, UnreadablePictureError
-    from cbir.evaluation.classification import evaluate_classification
-    from cbir.evaluation.confusion_chart import plot_confusion
     from cbir.evaluation.feature_ranking import rank_features
     from cbir.evaluation.matching import evaluate_matching
     from cbir.evaluation.matching_chart import plot_matching
@@ -49,7 +49,7 @@ _HOMES = {
     "classify": "classification.labelling",
     "classify_collection": "classification.labelling",
     "describe": "extraction",
-    "evaluate_classification": "evaluation.classification",
+    "evaluate_classification": "classification.evaluation",
     "evaluate_matching": "evaluation.matching",
     "evaluate_retrieval": "evaluation.retrieval",
     "evaluate_stereo": "evaluation.stereo",
@@ -57,7 +57,7 @@ _HOMES = {
     "load_model": "classification.model_file",
     "match": "matching.two_views",
     "match_flight": "matching.flight",
-    "plot_confusion": "evaluation.confusion_chart",
+    "plot_confusion": "classification.confusion_chart",
     "plot_flight": "matching.flight_chart",
     "plot_match": "matching.match_chart",
     "plot_matching": "evaluation.matching_chart",

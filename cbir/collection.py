@@ -16,6 +16,7 @@ from cbir.features.profiles import TEXT_FAMILY, Profile
 from cbir.files import PathLike, default_collection
 from cbir.images import Picture, decode, read_any_copy
 from cbir.labelling import label_contents, require_classes
+from cbir.progress import Progress, quietly
 from cbir.search import browsing
 from cbir.search.duplicates import Copy, find_duplicates
 from cbir.search.hits import Hit
@@ -135,7 +136,7 @@ class Collection:
         *,
         crops: bool = False,
         against: "Collection | None" = None,
-        on_progress: Callable[[int, int], None] = lambda done, total: None,
+        on_progress: Progress = quietly,
     ) -> list[list[Copy]]:
         """Groups of copies, the best first. With `against`, those with a member in each."""
         if against and against.name == self.name:
@@ -161,7 +162,7 @@ class Collection:
             store.refresh(refit=True)
         return self.status().weights
 
-    def check(self, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Checkup:
+    def check(self, on_progress: Progress = quietly) -> Checkup:
         """Verify the database, its rows and the search index, and repair what is derived."""
         return check(self.store(), on_progress)
 
@@ -180,7 +181,7 @@ class Collection:
         folder: PathLike,
         *,
         features: Iterable[str] | None = None,
-        on_progress: Callable[[int, int], None] = lambda done, total: None,
+        on_progress: Progress = quietly,
     ) -> Export:
         """Write `pictures.csv` and, row for row, the embeddings and these families' vectors."""
         return export(self.store(), folder, features, on_progress)

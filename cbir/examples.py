@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from cbir.collection import Collection
@@ -10,12 +9,11 @@ from cbir.errors import CbirError, UnreadablePictureError
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
-from cbir.folders import pictures_in
+from cbir.picture_files import pictures_in
+from cbir.progress import Progress
 from cbir.threads import map_in_threads
 
 log = logging.getLogger(__name__)
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from cbir.errors import CbirError
 from cbir.features.registry import Family
 from cbir.files import PathLike, printable, replacing
+from cbir.progress import Progress
 from cbir.search.queries import extractor_for
 from cbir.sources.addresses import address_of
 from cbir.spreadsheets import Cell, writing_csv
@@ -38,7 +39,7 @@ def export(
     store: Store,
     destination: PathLike,
     features: Iterable[str] | None,
-    on_progress: Callable[[int, int], None],
+    on_progress: Progress,
 ) -> Export:
     """An indexer may run meanwhile: what it adds is left out, and the rows stay aligned."""
     catalogue, folder = store.catalogue, Path(destination).expanduser()

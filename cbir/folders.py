@@ -4,11 +4,9 @@ import logging
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from cbir.errors import CbirError
-from cbir.files import PathLike, printable
-from cbir.images import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
+from cbir.files import printable
 
 log = logging.getLogger(__name__)
 
@@ -61,15 +59,6 @@ def is_reached_from(path: bytes, roots: set[bytes], *, is_folder: bool = False) 
             return False
         path, is_folder = parent, True
     return True
-
-
-def has_picture_suffix(path: bytes) -> bool:
-    return os.fsdecode(os.path.splitext(path)[1]).lower() in PICTURE_SUFFIXES
-
-
-def is_picture(path: bytes, file: BinaryIO) -> bool:
-    """Whether the file is a picture, or claims to be one and so deserves a complaint if not."""
-    return has_picture_suffix(path) or looks_like_picture(file.read(HEADER_BYTES))
 
 
 def _warn(folder: bytes, error: OSError) -> None:
@@ -149,26 +138,6 @@ class Walker:
             return False
         self._claimed.add(target)
         return True
-
-
-def pictures_in(folders: Iterable[PathLike], skip: Skip = lambda path: False) -> Iterator[bytes]:
-    """The resolved path of each picture below these folders."""
-    roots = []
-    for folder in folders:
-        if not os.path.isdir(folder):
-            raise CbirError(f"{printable(folder)} is not a folder; check the path.")
-        roots.append(os.fsencode(os.path.realpath(folder)))
-    walker = Walker(roots, skip)
-    paths = (file.path for root in dict.fromkeys(roots) for file in walker.files(root))
-    return filter(_may_be_picture, paths)
-
-
-def _may_be_picture(path: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return is_picture(path, file)
-    except OSError:
-        return True  # Reading it will report the cause.
 
 
 def _sort_key(entry: os.DirEntry[bytes]) -> bytes:

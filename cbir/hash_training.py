@@ -1,6 +1,6 @@
 """Learn the HSI hash from folders of pictures, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from cbir.images import Picture
 from cbir.learning.pair_hash import Component, PairHash, Triplets, fit_pair_hash
 from cbir.matching.hsi import COMPONENTS
 from cbir.matching.training_pairs import triplets
+from cbir.progress import Progress, quietly
 from cbir.sampling import draw_from_each, sample_pictures
 
 # They take 250 MB. A quarter as many already give nearly as good a hash.
@@ -43,9 +44,7 @@ class LearnedHash:
     pairs: int
 
 
-def learn_hash(
-    folders: Sequence[PathLike], on_progress: Callable[[int, int], None] = lambda done, total: None
-) -> LearnedHash:
+def learn_hash(folders: Sequence[PathLike], on_progress: Progress = quietly) -> LearnedHash:
     """Fit to made-up views of a sample of the pictures. An unreadable one is left out."""
     samples = _samples(folders, on_progress)
     pictures, pairs = len(samples), _joined(samples)
@@ -58,9 +57,7 @@ def learn_hash(
     return LearnedHash(fit_pair_hash(pairs, HASH_FUNCTIONS, GREY_BITS), pictures, len(pairs.anchor))
 
 
-def _samples(
-    folders: Sequence[PathLike], on_progress: Callable[[int, int], None]
-) -> list[Triplets]:
+def _samples(folders: Sequence[PathLike], on_progress: Progress) -> list[Triplets]:
     paths = sample_pictures(folders, SAMPLED_PICTURES)
 
     def sample(picture: Picture, chance: np.random.Generator) -> Triplets:

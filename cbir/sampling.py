@@ -10,8 +10,9 @@ import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
 from cbir.files import PathLike, printable
-from cbir.folders import pictures_in
 from cbir.images import Picture, decode
+from cbir.picture_files import pictures_in
+from cbir.progress import Progress
 from cbir.threads import map_in_threads
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def draw_from_each(
     paths: list[bytes],
     long_side_px: int,
     draw: Callable[[Picture, np.random.Generator], Drawn],
-    on_progress: Callable[[int, int], None],
+    on_progress: Progress,
 ) -> list[Drawn]:
     """What `draw` takes from each picture. An unreadable one is reported and left out."""
 

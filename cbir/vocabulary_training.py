@@ -1,7 +1,7 @@
 """Learn visual words from folders of pictures, in memory that does not grow with their number."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from cbir.features.dense_sift import dense_sift, mirrored
 from cbir.features.vocabulary import PAIRS, Vocabulary
 from cbir.files import PathLike
 from cbir.images import Picture
+from cbir.progress import Progress, quietly
 from cbir.sampling import draw_from_each, sample_pictures
 
 # About 400 patches for each word to be fitted, which take 50 MB.
@@ -30,7 +31,7 @@ class LearnedVocabulary:
 
 
 def learn_vocabulary(
-    folders: Sequence[PathLike], on_progress: Callable[[int, int], None] = lambda done, total: None
+    folders: Sequence[PathLike], on_progress: Progress = quietly
 ) -> LearnedVocabulary:
     """Cluster patches from a sample of the pictures. An unreadable one is reported and left out."""
     paths = sample_pictures(folders, SAMPLED_PICTURES)

@@ -13,8 +13,9 @@ from zipfile import ZipInfo
 from cbir.errors import CbirError, MissingDecoderError, UnreadablePictureError
 from cbir.extraction import Extractor
 from cbir.features.recipe import Vectors
-from cbir.folders import Stamp, has_picture_suffix, is_picture
+from cbir.folders import Stamp
 from cbir.images import HEADER_BYTES, thumbnail
+from cbir.picture_files import has_picture_suffix, is_picture
 from cbir.sources.addresses import in_bucket, is_member, split_member
 from cbir.sources.archives import check_member_size, read_member
 from cbir.sources.reading import open_file

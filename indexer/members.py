@@ -8,8 +8,9 @@ from io import BytesIO
 from typing import IO, Any, BinaryIO
 from zipfile import ZipInfo
 
-from cbir.folders import File, Stamp, is_picture, is_reached_from
+from cbir.folders import File, Stamp, is_reached_from
 from cbir.images import HEADER_BYTES, looks_like_picture
+from cbir.picture_files import is_picture
 from cbir.sources import archives
 from cbir.sources.addresses import address_of, archive_kind, in_bucket, members_root, split_member
 from cbir.sources.archives import DamagedArchiveError, Member

@@ -15,6 +15,7 @@ from cbir.features.profiles import Profile, read_vocabulary
 from cbir.files import PathLike, read_small
 from cbir.folders import File, Stamp, is_reached_from
 from cbir.matching.hsi_codes import read_hash
+from cbir.progress import Progress, quietly
 from cbir.sources.addresses import is_member, split_member
 from cbir.store.catalogue import put_setting
 from cbir.store.locations import Failure, State, within
@@ -52,7 +53,7 @@ class Setup:
 
     workers: int | None = None
     scheduler: str | None = None
-    on_progress: Callable[[int, int], None] = lambda done, total: None
+    on_progress: Progress = quietly
     on_failure: Callable[[Failure], None] = lambda failure: None
     is_ready: Callable[[File], bool] = lambda file: True
 
@@ -69,7 +70,7 @@ def index(
     hash_file: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    on_progress: Callable[[int, int], None] = Setup.on_progress,
+    on_progress: Progress = quietly,
     on_failure: Callable[[Failure], None] = Setup.on_failure,
     is_ready: Callable[[File], bool] = Setup.is_ready,
 ) -> Summary:

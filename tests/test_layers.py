@@ -15,8 +15,8 @@ LAYERS = """
     indexer web
     cli
     __init__
-    evaluation
     classification
+    evaluation
     examples hash_training vocabulary_training
     collection
     exporting labelling
@@ -26,20 +26,14 @@ LAYERS = """
     matching
     features
     sampling
+    picture_files
     images learning
     sources
-    folders spreadsheets
-    arrays compiled files npz text threads
+    charts folders spreadsheets
+    arrays compiled files npz progress text threads
     errors
 """
 DEPTHS = {name: depth for depth, row in enumerate(LAYERS.splitlines()) for name in row.split()}
-#: The imports that point up. None may be added.
-EXCEPTIONS = {
-    "cbir.classification.training imports cbir.evaluation.metrics",
-    "cbir.folders imports cbir.images",
-    "cbir.matching.flight_chart imports cbir.evaluation.charts",
-    "cbir.matching.match_chart imports cbir.evaluation.charts",
-}
 
 
 def sources():
@@ -83,7 +77,7 @@ def test_every_module_has_a_layer():
 
 
 def test_imports_point_down():
-    assert set().union(*(upward_imports(*item) for item in sources().items())) == EXCEPTIONS
+    assert set().union(*(upward_imports(*item) for item in sources().items())) == set()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from typing import Any
 
 from werkzeug.exceptions import ServiceUnavailable
 
+from cbir.progress import Progress
+
 #: Most jobs on a small collection end within this, and need no loading state.
 PATIENCE_SECONDS = 0.4
 #: Whoever is waiting for a job asks again within this.
@@ -16,7 +18,7 @@ HELD_SECONDS = 5
 #: A queued job's error waits longer for someone to see it, or a slow poller would only restart it.
 ERROR_SECONDS = 600
 
-Work = Callable[[Callable[[int, int], None]], Any]
+Work = Callable[[Progress], Any]
 
 
 class UnfinishedError(Exception):
@@ -101,7 +103,7 @@ class Queue:
                 "The server's queue is full; try again in a minute.", retry_after=60
             )
 
-        def in_turn(on_progress: Callable[[int, int], None]) -> Any:
+        def in_turn(on_progress: Progress) -> Any:
             for finished in ahead:
                 finished.wait()
             return work(on_progress)

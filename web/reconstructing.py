@@ -1,7 +1,6 @@
 """Put a request's stereo pair to the library, unless its surface is kept already."""
 
 import hashlib
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +9,7 @@ from flask import abort, url_for
 import cbir
 from cbir.errors import UnreadablePictureError
 from cbir.images import read_any_copy
+from cbir.progress import Progress
 
 from . import asking, fields, served
 from .asking import Reference
@@ -22,7 +22,7 @@ def surface() -> dict[str, Any]:
     question = version("cbir"), [_content_key(named) for named in pair], options
     key = hashlib.sha256(repr(question).encode()).hexdigest()[:32]
 
-    def work(on_progress: Callable[[int, int], None]) -> dict[str, Any]:
+    def work(on_progress: Progress) -> dict[str, Any]:
         left, right = (_original(app, named) for named in pair)
         found = cbir.reconstruct(left, right, on_progress=on_progress, **options)
         return app.surfaces.add(key, found)

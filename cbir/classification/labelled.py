@@ -9,10 +9,11 @@ import numpy as np
 from cbir.classification.tree import folder_labels
 from cbir.collection import Collection
 from cbir.errors import CbirError
-from cbir.examples import Progress, read_folder
+from cbir.examples import read_folder
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
+from cbir.progress import Progress
 
 log = logging.getLogger(__name__)
 

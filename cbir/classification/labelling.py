@@ -13,10 +13,10 @@ from cbir.classification.model import Model
 from cbir.classification.names import Names
 from cbir.collection import Collection
 from cbir.errors import CbirError, UnreadablePictureError
-from cbir.examples import Progress
 from cbir.features.recipe import Vectors
 from cbir.files import PathLike, printable
-from cbir.folders import pictures_in
+from cbir.picture_files import pictures_in
+from cbir.progress import Progress, quietly
 from cbir.sources.addresses import address_of
 from cbir.store.labels import Label
 from cbir.store.locations import Locations
@@ -87,7 +87,7 @@ def classify_collection(
     collection: Collection | None = None,
     *,
     threshold: float = 0,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> Iterator[Prediction]:
     """Label the stored vectors, and save the labels in place of those of any earlier model.
 

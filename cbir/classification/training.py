@@ -16,13 +16,13 @@ from cbir.classification.tree import class_probabilities, folder_labels, forks
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.evaluation.metrics import ClassScore, class_scores, confusion_matrix
-from cbir.examples import Progress
 from cbir.features.profiles import Profile, read_vocabulary
 from cbir.features.registry import Family, families
 from cbir.files import PathLike, printable
 from cbir.folders import is_reached_from
 from cbir.learning.information import balanced_sample
 from cbir.learning.space import fit_space
+from cbir.progress import Progress, quietly
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ def train(
     profile: PathLike | None = None,
     vocabulary: PathLike | None = None,
     collection: Collection | None = None,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> Training:
     """Learn the classes that the folder's subfolders name, and save the model to `output`.
 

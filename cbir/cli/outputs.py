@@ -24,7 +24,7 @@ def output_option(help: str) -> Decorator:
 def plot_option(what: str) -> Decorator:
     def check(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
         if path:
-            from cbir.evaluation.charts import chart_format
+            from cbir.charts import chart_format
 
             chart_format(path)
         return path

@@ -10,7 +10,7 @@ import numpy as np
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.evaluation.validation import Validation, folds, validate
-from cbir.examples import Progress, read_folder
+from cbir.examples import read_folder
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.features.registry import Family
@@ -25,6 +25,7 @@ from cbir.learning.information import (
 )
 from cbir.learning.selection import by_family, select
 from cbir.learning.space import fit_space, standardise
+from cbir.progress import Progress, quietly
 from cbir.threads import map_in_threads
 
 LISTED_DIMENSIONS = 20
@@ -72,7 +73,7 @@ def rank_features(
     collection: Collection | None = None,
     labels: PathLike | None = None,
     profile: PathLike | None = None,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> FeatureRanking:
     """Rank on a folder or, without one, a collection. Labels come from a table, or the folders.
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from cbir.evaluation.charts import save_figure
+from cbir.charts import save_figure
 from cbir.evaluation.matching import MatchingScore
 from cbir.files import PathLike
 

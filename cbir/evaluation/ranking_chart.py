@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from cbir.evaluation.charts import save_figure
+from cbir.charts import save_figure
 from cbir.evaluation.feature_ranking import FeatureRanking
 from cbir.files import PathLike
 

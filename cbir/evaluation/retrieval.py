@@ -9,7 +9,7 @@ import numpy as np
 from cbir.collection import Collection
 from cbir.errors import CbirError, UnreadablePictureError
 from cbir.evaluation.metrics import average_precision, recall
-from cbir.examples import Progress
+from cbir.progress import Progress, quietly
 from cbir.search.options import Options
 from cbir.search.ranking import nearest
 from cbir.search.searcher import run_search
@@ -37,7 +37,7 @@ def evaluate_retrieval(
     collection: Collection,
     *,
     most_queries: int = MOST_QUERIES,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
     **options: Any,
 ) -> RetrievalReport:
     """Search for the collection's own files, with any of `cbir.Options`.

@@ -64,9 +64,8 @@ def read(stream: BinaryIO, format_name: str, sizing: Sizing) -> Raster:
             pixels = render(bands, samples, image.size, target)
             return Raster(pixels, size, image.info.get("icc_profile"), _orientation(image))
         finally:
-            # Free the pixels before the reservation. The stream is the caller's to close.
-            image.fp = image._fp = None
-            image.close()
+            # Free the pixels before the reservation. A file's own `close` would close the stream.
+            Image.Image.close(image)
             del image
 
 

@@ -1,7 +1,6 @@
 """Match the overlapping frames of a flight, and leave the result ready for COLMAP."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 
 from cbir.errors import CbirError, UnreadablePictureError
 from cbir.files import PathLike, printable
-from cbir.folders import Walker, is_picture
+from cbir.folders import Walker
 from cbir.images import decode
 from cbir.images.metadata import Metadata, read_metadata
 from cbir.matching import colmap, geometry
@@ -20,9 +19,9 @@ from cbir.matching.correspondences import Consensus, consensus, correspond
 from cbir.matching.flight_pairs import VOTING_CODES, Pair, PairChooser, connected_groups
 from cbir.matching.local import Descriptors
 from cbir.matching.views import Features, Method, View
+from cbir.picture_files import is_picture
+from cbir.progress import Progress, quietly
 from cbir.threads import map_in_threads
-
-Progress = Callable[[int, int], None]
 
 #: A 12 MP JPEG decodes straight to this size.
 LONG_SIDE_PX = 2000
@@ -94,7 +93,7 @@ def match_flight(
     long_side_px: int = LONG_SIDE_PX,
     keypoints: int = KEYPOINTS,
     hash_file: PathLike | None = None,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> Flight:
     """Match the pictures below the folder, and write the COLMAP database.
 

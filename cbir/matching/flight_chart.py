@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir.evaluation.charts import save_figure
+from cbir.charts import save_figure
 from cbir.files import PathLike, printable
 from cbir.matching.flight import Flight
 from cbir.matching.flight_pairs import ground_positions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir.evaluation.charts import save_figure
+from cbir.charts import save_figure
 from cbir.files import PathLike
 from cbir.matching import geometry
 from cbir.matching.correspondences import first_in_cells

@@ -1,7 +1,7 @@
 """Group the copies of a picture, without comparing all pairs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from cbir.errors import CbirError
 from cbir.features.fingerprint import BITS, FINGERPRINT
 from cbir.images import Picture, decode
+from cbir.progress import Progress
 from cbir.search.copies import is_copy
 from cbir.search.parts import find_parts
 from cbir.sources.addresses import address_of
@@ -56,7 +57,7 @@ class _Item(NamedTuple):
 
 
 def find_duplicates(
-    stores: Sequence[Store], *, crops: bool, on_progress: Callable[[int, int], None]
+    stores: Sequence[Store], *, crops: bool, on_progress: Progress
 ) -> list[list[Copy]]:
     """Groups of present files, each with the best first. Of two stores, those that span both."""
     items = [_Item(store, *row) for store in stores for row in store.catalogue.present_contents()]
@@ -92,7 +93,7 @@ def _fingerprints(items: list[_Item]) -> np.ndarray:
     return table
 
 
-def _copy_leaders(items: list[_Item], on_progress: Callable[[int, int], None]) -> list[int]:
+def _copy_leaders(items: list[_Item], on_progress: Progress) -> list[int]:
     """The row of each item's best copy. Each is compared with that one, so groups never drift."""
     fingerprints = _fingerprints(items)
     index = faiss.IndexBinaryMultiHash(BITS, PIECES, BITS // PIECES)
@@ -117,7 +118,7 @@ def _crop_sources(
     stores: Sequence[Store],
     items: list[_Item],
     leaders: list[int],
-    on_progress: Callable[[int, int], None],
+    on_progress: Progress,
 ) -> dict[int, int]:
     """For each leader that is a crop, the leader of a picture that contains it."""
     if not items:

@@ -1,7 +1,7 @@
 """Verify a collection, and repair whatever can be made again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from cbir.errors import DamagedGenerationError
 from cbir.features.recipe import Recipe
+from cbir.progress import Progress
 from cbir.store import segments
 from cbir.store.catalogue import put_setting
 from cbir.store.database import DAMAGE_REMEDY
@@ -22,8 +23,6 @@ INDEX_REMEDY = "run `cbir index`"
 LOST_REASON = "its record in the catalogue was damaged"
 # Embeddings are float16 of at most one, and another processor may round them differently.
 TOLERANCE = 2e-3
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,10 @@ def decodings(tmp_path_factory):
 @pytest.fixture(scope="module")
 def scheduler(decodings):
     # Dask gives up on a task at its first death, which spares the tests some restarts.
+    # A worker that is slow to restart on a busy machine must not be given up.
+    settings = {"scheduler.allowed-failures": 0, "deploy.lost-worker-timeout": "1h"}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        dask.config.set({f"distributed.{name}": value for name, value in settings.items()}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

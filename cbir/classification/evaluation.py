@@ -10,8 +10,8 @@ from cbir.classification.model import Model
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.evaluation.metrics import ClassScore, calibration_error, class_scores, confusion_matrix
-from cbir.examples import Progress
 from cbir.files import PathLike, printable
+from cbir.progress import Progress, quietly
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def evaluate_classification(
     folder: PathLike,
     *,
     collection: Collection | None = None,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> ClassificationReport:
     """Measure on a folder laid out like the training one. The collection only lends vectors."""
     examples = read_labelled(folder, model.profile, collection or Collection(), on_progress)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cbir.evaluation.charts import save_figure
-from cbir.evaluation.classification import ClassificationReport
+from cbir.charts import save_figure
+from cbir.classification.evaluation import ClassificationReport
 from cbir.files import PathLike
 
 CELL_INCHES = 0.4

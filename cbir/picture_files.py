@@ -1,0 +1,39 @@
+"""Tell which files are pictures, and list those below some folders."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from cbir.errors import CbirError
+from cbir.files import PathLike, printable
+from cbir.folders import Skip, Walker
+from cbir.images import HEADER_BYTES, PICTURE_SUFFIXES, looks_like_picture
+
+
+def has_picture_suffix(path: bytes) -> bool:
+    return os.fsdecode(os.path.splitext(path)[1]).lower() in PICTURE_SUFFIXES
+
+
+def is_picture(path: bytes, file: BinaryIO) -> bool:
+    """Whether the file is a picture, or claims to be one and so deserves a complaint if not."""
+    return has_picture_suffix(path) or looks_like_picture(file.read(HEADER_BYTES))
+
+
+def pictures_in(folders: Iterable[PathLike], skip: Skip = lambda path: False) -> Iterator[bytes]:
+    """The resolved path of each picture below these folders."""
+    roots = []
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise CbirError(f"{printable(folder)} is not a folder; check the path.")
+        roots.append(os.fsencode(os.path.realpath(folder)))
+    walker = Walker(roots, skip)
+    paths = (file.path for root in dict.fromkeys(roots) for file in walker.files(root))
+    return filter(_may_be_picture, paths)
+
+
+def _may_be_picture(path: bytes) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return is_picture(path, file)
+    except OSError:
+        return True  # Reading it will report the cause.
