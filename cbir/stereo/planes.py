@@ -4,26 +4,28 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from cbir.stereo.noise import Noise
+from cbir.stereo.noise import Noise, grey
 
 #: Colour that changes by less than this across three blurred pixels is blank: a base, and a share
 #: of the picture's roughness. A picture rougher than the limit is textured, not noisy.
 BLANK_CHANGE, BLANK_NOISES, MOST_ROUGHNESS = 1.6, 0.8, 4
+#: Below this grey level the limit shrinks, as edges in shadow do.
+WELL_LIT = 100
 #: Edges pass for texture up to this far away, so a region grows by as much to meet its edge.
 GROWTH_PX = 4
 #: A smaller region is filled well enough by its neighbours.
 LEAST_PIXELS = 600
 #: An edge may belong to what stands in front, so a match counts for more up to this far from any.
 INSIDE_PX = 60
-#: Matches drawn from a region; each three of them make a plane to try.
+#: Matches drawn from a region, the clear ones more often. Each three of them make a plane to try.
 SAMPLES = 300
 #: A match this near the plane supports it.
 TOLERANCE_PX = 2.0
 #: A plane needs this share of its region to be matched, and this share of the matches' support.
-LEAST_MATCHED, LEAST_SUPPORT = 0.1, 0.6
+LEAST_MATCHED, LEAST_SUPPORT = 0.1, 0.7
 #: A match off the plane stands if it leads by this much. Objects spread over the blank behind
 #: them, so a match in front needs more.
-LEAD_IN_FRONT, LEAD_BEHIND = 0.6, 0.1
+LEAD_IN_FRONT, LEAD_BEHIND = 0.4, 0.1
 
 
 def flatten_blanks(
@@ -53,7 +55,8 @@ def flatten_blanks(
 def _blank_regions(rgb: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
     """Regions numbered from 1, with 0 elsewhere, and each pixel's distance from texture."""
     square = np.ones((3, 3), np.uint8)
-    limit = BLANK_CHANGE + BLANK_NOISES * min(noise.roughness, MOST_ROUGHNESS)
+    lit = np.minimum(cv2.blur(grey(rgb), (7, 7)) / WELL_LIT, 1)
+    limit = lit * (BLANK_CHANGE + BLANK_NOISES * min(noise.roughness, MOST_ROUGHNESS))
     even = np.ones(rgb.shape[:2], bool)
     for channel in cv2.split(rgb):
         blurred = cv2.GaussianBlur(channel.astype(np.float32), (7, 7), 1)

@@ -18,7 +18,7 @@ def room():
     return rgb, truth
 
 
-def flatten(rgb, disparity, trusted=True, lead=0.4):
+def flatten(rgb, disparity, trusted=True, lead=0.3):
     trusted, lead = (np.broadcast_to(value, disparity.shape) for value in (trusted, lead))
     return flatten_blanks(disparity, trusted, lead, rgb, measure_noise(rgb))
 
@@ -39,8 +39,15 @@ def test_a_clear_match_off_the_plane_stands(room):
     rgb, found = room
     found[10:20, 10:20], found[100:110, 10:20] = 25, 0
     assert not flatten(rgb, found, lead=0.7)[1][:, :50].any()
-    _, moved = flatten(rgb, found, lead=0.4)
+    _, moved = flatten(rgb, found, lead=0.3)
     assert moved[10:20, 10:20].all() and not moved[100:110, 10:20].any()
+
+
+def test_a_faint_edge_in_shadow_still_parts_two_surfaces():
+    rgb, found = np.full((120, 160, 3), 15, np.uint8), np.full((120, 160), 10, np.float32)
+    rgb[:, 135:], found[:, 135:] = 18, 25
+    assert (flatten(rgb, found)[0] == found)[:, 137:].all()
+    assert np.abs(flatten(rgb + 150, found)[0] - 10)[5:-5, 5:-5].max() < 0.01
 
 
 def test_a_surface_that_is_not_flat_or_barely_matched_is_left_alone(room):
