@@ -15,6 +15,7 @@ from benchmarks.queries import median_ms
 from cbir import evaluate_stereo
 from cbir.images.picture import Picture
 from cbir.stereo.dense import find_range, match_dense
+from cbir.stereo.disparity_files import read_disparity
 from cbir.stereo.occlusions import fill_rows
 
 #: The Middlebury scenes that the shipped network was not trained on.
@@ -41,8 +42,13 @@ class Scene:
         return evaluate_stereo(dense.disparity, self.truth).d1_percent
 
     def sgbm_d1(self) -> float:
-        """Three-way, with the documented penalties, and holes filled from the background."""
-        low, high = self.range
+        """Three-way, with the documented penalties, and holes filled from the background.
+
+        It is told the true range: it leaves a strip as wide as its range unmatched, so our
+        margins would count against it.
+        """
+        truth = read_disparity(self.truth)
+        low, high = math.floor(np.nanmin(truth)), math.ceil(np.nanmax(truth))
         levels, area = 16 * math.ceil((high - low + 1) / 16), 3 * SGBM_BLOCK_PX**2
         matcher = cv2.StereoSGBM.create(
             minDisparity=low,
