@@ -47,9 +47,11 @@ def collection_copy(bench: Bench, count: int) -> Path:
 
 def _on_pictures(bench: Bench, folder: Path, model: Path, stored: Path) -> dict[str, Command]:
     # An empty collection, so that no stored vector spares the work.
-    files, output, fresh = pictures.jpegs(folder), ("-o", bench.scratch("out")), bench.scratch("-")
+    files, output, fresh = pictures.jpegs(folder), ("-o", bench.scratch("out")), bench.scratch("no")
+    own = "-c", bench.scratch(f"timed-{folder.name}")
     return {
-        "index": ("index", folder, "-c", bench.scratch(f"timed-{folder.name}")),
+        "index": ("index", folder, *own),
+        "duplicates --crops": ("duplicates", "--crops", *own),
         "search --each": ("search", *files, "--each", "-c", stored),
         "features": ("features", *files),
         "train": ("train", folder, *output, "-c", fresh),
@@ -70,7 +72,6 @@ def _on_collection(bench: Bench, folder: Path, model: Path, query: Path) -> dict
         "prune": ("prune", "--dry-run"),
         "export": ("export", bench.scratch(f"export-{folder.name}")),
         "duplicates": ("duplicates",),
-        "duplicates --crops": ("duplicates", "--crops"),
         "classify": ("classify", model),
         "rank": ("rank",),
         "evaluate retrieval": ("evaluate", "retrieval"),
