@@ -44,7 +44,7 @@ def _compiler() -> Callable[[Callable[..., Any]], Any]:
         has_spoken = False
 
         def on_start(self, started: event.Event) -> None:
-            module = started.data["dispatcher"].py_func.__module__
+            module = started.data["dispatcher"].py_func.__module__ or ""
             if not self.has_spoken and module.startswith("cbir."):
                 self.has_spoken = True
                 log.info("Compiling kernels for this processor (once)")

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -12,6 +12,7 @@ import numpy as np
 
 from cbir.errors import CbirError
 from cbir.images.picture import Picture
+from cbir.progress import Progress, quietly
 from cbir.stereo import occlusions, tiles
 from cbir.stereo.aggregation import aggregate, penalty_table
 from cbir.stereo.cost_volume import census, cost_volume
@@ -60,7 +61,7 @@ def match_dense(
     cost: Literal["network", "census"] = "network",
     adaptive_penalties: bool = True,
     colour_constraint: bool = True,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> Dense:
     """Search an inclusive range of disparities, which may be negative.
 

@@ -1,19 +1,18 @@
 """From two pictures to the surface that they show."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
 from cbir.errors import CbirError
-from cbir.files import PathLike
+from cbir.files import PathLike, read_small
 from cbir.images import Picture
 from cbir.matching.colmap import DEFAULT_FOCAL
 from cbir.matching.two_views import Match, Source, match
+from cbir.progress import Progress, quietly
 from cbir.stereo import row_offset
 from cbir.stereo.calibration import read_calibration
 from cbir.stereo.cloud import Cloud, Rig, relief, triangulate
@@ -22,7 +21,8 @@ from cbir.stereo.frames import Frame, gps_baseline_m, read_frame
 from cbir.stereo.pose import NO_BASELINE, Camera, find_pose, noise_px
 from cbir.stereo.rectification import Rectification, rectify
 
-Progress = Callable[[int, int], None]
+# Focal lengths and baselines beyond these would not fit a cloud's float32.
+LENGTHS = (1e-6, 1e10)
 
 #: The matcher gives filled pixels less than this.
 TRUSTED = 0.3
@@ -106,11 +106,11 @@ def reconstruct(
     focal_px: float | None = None,
     baseline_m: float | None = None,
     network: PathLike | bytes | None = None,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> Surface:
     """Match every pixel. With `disparities`, the pair is taken as rectified and in order."""
     _check_options(calibration, focal_px, baseline_m)
-    model = network if network is None or isinstance(network, bytes) else Path(network).read_bytes()
+    model = network if network is None or isinstance(network, bytes) else read_small(network)
     frames = read_frame(left), read_frame(right)
     a, b = (frame.picture for frame in frames)
     focal_px = focal_px or frames[0].metadata.focal_px(frames[0].size)
@@ -142,8 +142,11 @@ def _check_options(
     calibration: PathLike | bytes | None, focal_px: float | None, baseline_m: float | None
 ) -> None:
     for name, value in (("focal length", focal_px), ("baseline", baseline_m)):
-        if value is not None and not 0 < value < math.inf:
-            raise CbirError(f"The {name} cannot be {value}; give a positive number.")
+        if value is not None and not LENGTHS[0] <= value <= LENGTHS[1]:
+            raise CbirError(
+                f"The {name} cannot be {value}; give a positive number from "
+                f"{LENGTHS[0]:g} to {LENGTHS[1]:g}."
+            )
         if value is not None and calibration is not None:
             raise CbirError(f"The calibration has a {name} already; give only one of the two.")
 

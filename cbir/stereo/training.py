@@ -1,6 +1,6 @@
 """Train the Siamese network with PyTorch, and export it as ONNX."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from cbir.errors import CbirError
 from cbir.features.networks.graph import Graph
 from cbir.files import PathLike
+from cbir.progress import Progress, quietly
 from cbir.stereo.network import CHANNELS, DILATIONS
 from cbir.stereo.training_pairs import crop, find_pairs, read_pair
 
@@ -93,7 +94,7 @@ def train_network(
     folders: Iterable[PathLike],
     steps: int,
     skipped: Collection[str] = (),
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_progress: Progress = quietly,
 ) -> Trained:
     random, found = np.random.default_rng(0), find_pairs(folders, skipped)
     pairs = [read_pair(found[number]) for number in random.permutation(len(found))[:MOST_PAIRS]]
