@@ -84,13 +84,22 @@ def match_dense(
     bands, columns = tiles.plan(left.height, left.width, levels, description.channels)
     guides = [cv2.GaussianBlur(rgb, (5, 5), GUIDE_SIGMA_PX) for rgb in views]
     penalties = penalty_table(adaptive_penalties, noise.gain)
-    found, leads = np.empty((2, 2, left.height, left.width), np.float32)
+    found, leads = np.zeros((2, 2, left.height, left.width), np.float32)
+    found += low
 
     def match_band(rows: tiles.Span) -> Iterator[None]:
         vectors = description.band(rows.read)
 
         def match_tile(job: tuple[tiles.Span, int]) -> None:
-            span, view = job
+            whole, view = job
+            # Up to half of a rectified frame is black, and there is nothing to match there.
+            start, _, width, _ = cv2.boundingRect(
+                views[view][rows.read].max(axis=0).max(axis=1)[None]
+            )
+            if not (
+                span := whole.within(start - tiles.OVERLAP_PX, start + width + tiles.OVERLAP_PX)
+            ):
+                return
             offset = span.read.start + (low if view else -high)
             costs = cost_volume(vectors[view, :, :, span.read], vectors[1 - view], offset, levels)
             costs[..., high - low + 1 :] = 255

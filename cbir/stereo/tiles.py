@@ -33,6 +33,11 @@ class Span:
         """The kept ones, counted from the first that is read."""
         return slice(self.kept.start - self.read.start, self.kept.stop - self.read.start)
 
+    def within(self, start: int, stop: int) -> "Span | None":
+        """The part between these two, if any of that is kept."""
+        read, kept = (slice(max(s.start, start), min(s.stop, stop)) for s in (self.read, self.kept))
+        return Span(read, kept) if kept.start < kept.stop else None
+
 
 def spans(length: int, longest: int, overlap: int = OVERLAP_PX) -> list[Span]:
     """As few equal spans as cover the length while reading at most `longest` each."""

@@ -37,6 +37,14 @@ def test_a_plane_is_found_to_a_fraction_of_a_pixel(disparity):
     assert dense.confidence[:, 20:-20].min() > 0.3
 
 
+def test_black_margins_leave_the_rest_as_it_was():
+    framed = [Picture(np.pad(view.rgb, ((0, 0), (150, 90), (0, 0)))) for view in plane(6.5)]
+    dense = match_dense(*framed, (-12, 12))
+    assert np.abs(dense.disparity - 6.5)[:, 170:-110].mean() < 0.1
+    assert np.isfinite(dense.disparity).all()
+    assert dense.confidence[:, :110].max() == 0
+
+
 @pytest.mark.parametrize("rows", [-2.5, 1.5])
 def test_rows_may_be_a_little_out_of_line(rows):
     dense = match_dense(*plane(5, rows), (0, 12))
