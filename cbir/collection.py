@@ -214,7 +214,7 @@ class Collection:
 
     def status(self) -> Status:
         store = self.store()
-        locations, generation = store.catalogue.locations, store.catalogue.generation()
+        locations, generation = store.catalogue.locations, store.stored_generation()
         counts, fitted = locations.counts(), generation.families if generation else ()
         weights = (
             zip(generation.parts, generation.weights.tolist(), strict=True) if generation else ()

@@ -14,9 +14,10 @@ from cbir.cli.common import json_option, model_option, print_json, print_table
 def command(pictures: tuple[str, ...], profile: str | None, as_json: bool) -> None:
     """List the feature families or, given pictures, print their raw vectors as JSON Lines."""
     from cbir.features.profiles import Profile
+    from cbir.threads import map_in_threads
 
-    for path in pictures:
-        vectors = cbir.describe(path, profile or "default")
+    described = map_in_threads(lambda path: cbir.describe(path, profile or "default"), pictures)
+    for path, vectors in zip(pictures, described, strict=True):
         print_json({"path": path, "features": {n: v.tolist() for n, v in vectors.items()}})
     if pictures:
         return

@@ -145,9 +145,16 @@ class Store:
                 raise self._emptiness()
             return self._snapshot
 
+    def stored_generation(self) -> Generation | None:
+        """Unpacking one takes longer than a whole page of the server, so a searcher's is used."""
+        snapshot = self._snapshot
+        if snapshot and snapshot.generation.name == self.catalogue.state()[0]:
+            return snapshot.generation
+        return self.catalogue.generation()
+
     def generation(self) -> Generation:
         """The one that a search would use, without opening any segment."""
-        if generation := self.catalogue.generation() or self._fit():
+        if generation := self.stored_generation() or self._fit():
             return generation
         raise self._emptiness()
 
