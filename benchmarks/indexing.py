@@ -33,8 +33,6 @@ def run(bench: Bench) -> Iterator[Row]:
     peaks = " / ".join(f"{finished.peak_mb:.0f}" for finished in runs)
     yield Row("Peak memory: 1,000 / 10,000 / 12 MP pictures", f"{peaks} MB", "1 GB, flat")
     yield Row("`default`, 10,000 pictures", f"{runs[1].seconds:.0f} s")
-    collection = bench.indexed(many)[0]
-    yield Row("Rescan of those, unchanged", f"{cbir('index', '-c', collection).seconds:.2f} s")
     kilobytes = cbir("status", "-c", bench.indexed(corel)[0]).lines()[0]["disk_bytes"] / 1e6
     yield Row("Disk for a corel1k picture, thumbnail included", f"{kilobytes:.1f} KB", "40 KB")
     yield Row("Connections while indexing and searching", _connections(bench), "0")

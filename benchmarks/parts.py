@@ -85,5 +85,5 @@ def run(bench: Bench) -> Iterator[Row]:
         strangers = sum(len(g - set(sources) - {sources.get(path) for path in g}) for g in groups)
         yield Row(
             f"`{' '.join(('duplicates --against', *options))}`: found / other files grouped",
-            f"{found} of {len(sources)} / {strangers}, in {finished.seconds:.1f} s",
+            f"{found} of {len(sources)} / {strangers}",
         )

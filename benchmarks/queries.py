@@ -1,4 +1,4 @@
-"""How long a search takes through each interface, with queries that are not in the collection."""
+"""How long a warm search takes, with queries that are not in the collection."""
 
 import http.client
 import json
@@ -13,7 +13,7 @@ from werkzeug.datastructures import FileStorage
 from werkzeug.test import encode_multipart
 
 from benchmarks import pictures
-from benchmarks.harness import CBIR, Bench, Row, cbir
+from benchmarks.harness import CBIR, Bench, Row
 from cbir import Collection
 
 
@@ -25,10 +25,6 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row("Python, warm, small picture", median_ms(collection.search, small), "60 ms")
         yield Row("Python, warm, 12 MP", median_ms(collection.search, large), "60 ms")
         yield Row("Python, warm, by stored id", median_ms(collection.search, list(range(1, 51))))
-    with serving(folder) as (address, _):
-        yield Row("`POST /api/search`", median_ms(lambda path: post(address, path), small))
-    cold = median_ms(lambda path: cbir("search", path, "-c", folder), small[:5])
-    yield Row("`cbir search`, a whole process", cold)
 
 
 def median_ms(ask: Callable[..., object], queries: list) -> str:
