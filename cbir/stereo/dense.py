@@ -72,6 +72,8 @@ def match_dense(
         raise CbirError("The range of disparities is empty; give the lower end first.")
     # No pixel has a partner further away than the picture is wide.
     low, high = (min(max(int(end), 1 - left.width), left.width - 1) for end in disparities)
+    levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS
+    tiles.check_levels(left.height, left.width, levels)
 
     noise = measure_noise(left.rgb)
     branch: Branch = census if cost == "census" else partial(embed, model=network)
@@ -80,7 +82,6 @@ def match_dense(
     )
     views = left.rgb, raised(right.rgb, drop) if drop else right.rgb
     description = Description(views, noise, branch)
-    levels = math.ceil((high - low + 1) / VECTOR_LEVELS) * VECTOR_LEVELS
     bands, columns = tiles.plan(left.height, left.width, levels, description.channels)
     guides = [cv2.GaussianBlur(rgb, (5, 5), GUIDE_SIGMA_PX) for rgb in views]
     penalties = penalty_table(adaptive_penalties, noise.gain)

@@ -49,16 +49,25 @@ def spans(length: int, longest: int, overlap: int = OVERLAP_PX) -> list[Span]:
     ]
 
 
-def plan(height: int, width: int, levels: int, channels: int) -> tuple[list[Span], list[Span]]:
-    """The bands of rows, and the columns of each band's tiles."""
-    cells = max(VOLUME_BYTES // core_count(), LEAST_THREAD_BYTES) // BYTES_PER_CELL
+def _cells() -> int:
+    """How many one thread's cost volume may have."""
+    return max(VOLUME_BYTES // core_count(), LEAST_THREAD_BYTES) // BYTES_PER_CELL
+
+
+def check_levels(height: int, width: int, levels: int) -> None:
+    """Refuse a range that the smallest tile could not hold."""
     smallest = min(height, SMALLEST_SIDE_PX) * min(width, SMALLEST_SIDE_PX)
-    most_levels = min(cells // smallest, MOST_LEVELS)
+    most_levels = min(_cells() // smallest, MOST_LEVELS)
     if levels > most_levels:
         raise CbirError(
             f"A range of {levels:,} disparities is too large for memory; "
             f"give one of at most {most_levels:,}, or reduce the pictures."
         )
+
+
+def plan(height: int, width: int, levels: int, channels: int) -> tuple[list[Span], list[Span]]:
+    """The bands of rows, and the columns of each band's tiles."""
+    cells = _cells()
     rows = min(math.isqrt(cells // levels), BAND_BYTES // (2 * 4 * channels * width))
     rows = min(height, max(rows, SMALLEST_SIDE_PX))
     return spans(height, rows), spans(width, max(cells // levels // rows, SMALLEST_SIDE_PX))

@@ -126,7 +126,8 @@ def test_blank_pictures_earn_no_confidence():
     assert np.median(match_dense(blank, blank, (-8, 8)).confidence) < 0.3
 
 
-def test_bad_input_gets_a_sentence():
+def test_bad_input_gets_a_sentence_before_any_work(monkeypatch):
+    monkeypatch.delattr("cbir.stereo.dense.measure_noise")
     wide, small = (Picture(np.zeros((200, width, 3), np.uint8)) for width in (20_000, 9))
     with pytest.raises(CbirError, match="too large for memory"):
         match_dense(wide, wide, (-19_000, 19_000))
