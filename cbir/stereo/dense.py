@@ -90,16 +90,11 @@ def match_dense(
 
     def match_band(rows: tiles.Span) -> Iterator[None]:
         vectors = description.band(rows.read)
+        shown = [_shown_columns(rgb[rows.read]) for rgb in views]
 
         def match_tile(job: tuple[tiles.Span, int]) -> None:
             whole, view = job
-            # Up to half of a rectified frame is black, and there is nothing to match there.
-            start, _, width, _ = cv2.boundingRect(
-                views[view][rows.read].max(axis=0).max(axis=1)[None]
-            )
-            if not (
-                span := whole.within(start - tiles.OVERLAP_PX, start + width + tiles.OVERLAP_PX)
-            ):
+            if not (span := whole.within(*shown[view])):
                 return
             offset = span.read.start + (low if view else -high)
             costs = cost_volume(vectors[view, :, :, span.read], vectors[1 - view], offset, levels)
@@ -136,6 +131,12 @@ def find_range(left: Picture, right: Picture, *, network: bytes | None = None) -
     margin = 1 + WIDTH_MARGIN * small.width + RANGE_MARGIN * (high - low)
     scale = left.width / small.width
     return math.floor((low - margin) * scale), math.ceil((high + margin) * scale)
+
+
+def _shown_columns(rgb: np.ndarray) -> tuple[int, int]:
+    """Up to half of a rectified frame is black, and there is nothing to match there."""
+    start, _, width, _ = cv2.boundingRect(rgb.max(axis=0).max(axis=1)[None])
+    return start - tiles.OVERLAP_PX, start + width + tiles.OVERLAP_PX
 
 
 def _check_sizes(left: Picture, right: Picture) -> None:
