@@ -1,5 +1,6 @@
 import importlib
 import logging
+import subprocess
 import sys
 
 import numba
@@ -66,6 +67,31 @@ def test_a_change_to_an_intrinsic_has_it_compiled_again(run, tmp_path, monkeypat
         joined = importlib.import_module("own_intrinsics").joined
         assert run("def scaled(x):\n    return joined(x)", joined=joined)[0] == expected
         del sys.modules["own_intrinsics"]
+
+
+FRESH_PROCESS = """
+import sys, numpy as np
+from cbir._util.kernels import kernel
+
+@kernel
+def padded(values):
+    if values.max() < 0:
+        raise ValueError("negative")
+    return np.full(values.max(), 1.5), values[1:]
+
+print(*padded(np.array([1, 2])))
+try:
+    padded(np.array([-1]))
+except ValueError as error:
+    print(error, "numba.np.arraymath" in sys.modules)
+"""
+
+
+def test_a_cached_kernel_runs_without_the_modules_that_compiled_it(run):
+    printed = [subprocess.check_output([sys.executable, "-c", FRESH_PROCESS]) for _ in range(2)]
+    assert [text.decode().splitlines() for text in printed] == [
+        ["[1.5 1.5] [2]", f"negative {compiled}"] for compiled in (True, False)
+    ]
 
 
 def test_a_damaged_kernel_is_compiled_again(run, tmp_path):

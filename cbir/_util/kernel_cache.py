@@ -6,6 +6,7 @@ module, and raises where it cannot write.
 
 import hashlib
 import inspect
+import io
 import logging
 import pickle
 import sys
@@ -20,6 +21,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from cbir._util.cache import cached_path, say_once
@@ -37,13 +39,14 @@ class KernelCache(NullCache):
         self._key = repr((versions, options, _config.BOUNDSCHECK, list(_parts(function))))
 
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
-        target_context.refresh()
+        # Numba's own cache calls `refresh`, which imports all that compiling needs, SciPy too.
+        rtsys.initialize(target_context)
         try:
             stored = zlib.decompress(self._path(sig, target_context.codegen()).read_bytes())
         except (OSError, zlib.error):
             say_once(logging.INFO, "Compiling kernels for this processor (once)")
             return None
-        return CompileResult._rebuild(target_context, *pickle.loads(stored))
+        return CompileResult._rebuild(target_context, *_Unpickler(io.BytesIO(stored)).load())
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # It holds addresses that are this process's own.
@@ -65,6 +68,17 @@ class KernelCache(NullCache):
         key = repr((self._key, signature, codegen.magic_tuple()))
         name = f"kernels/{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
         return Path(_config.CACHE_DIR, name) if _config.CACHE_DIR else cached_path(name)
+
+
+class _Unpickler(pickle.Unpickler):
+    """Numba would import the module of each function that a kernel calls, for globals that
+    machine code never reads."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if (module, name) == ("numba.core.environment", "_rebuild_env"):
+            return lambda _, *rest: found(__name__, *rest)
+        return found
 
 
 def _parts(value: Any) -> Iterator[object]:

@@ -118,6 +118,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may lack a name's script.
     # Python's last collections walk every object of every library: a fifth of a search's time.
     atexit.register(gc.freeze)
+    gc.set_threshold(*gc.get_threshold()[:2], 100)  # So do the full ones while they are imported.
     log = logging.getLogger("cbir")
     log.handlers, log.propagate = [StderrHandler()], False
     log.setLevel(logging.INFO)
