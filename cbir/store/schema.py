@@ -20,7 +20,7 @@ from sqlalchemy import (
 from cbir._util.text import storable
 
 #: The newest migration. Knowing it spares every start the import of Alembic.
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData()
 
@@ -64,12 +64,14 @@ contents = Table(
     sqlite_autoincrement=True,
 )
 
+# Here and in `thumbnails`, a row that release 0.1.0 wrote has no checksum.
 vectors = Table(
     "vectors",
     metadata,
     Column("content_id", ForeignKey("contents.id"), primary_key=True),
     Column("recipe_id", ForeignKey("recipes.id"), nullable=False, index=True),
     Column("packed", LargeBinary, nullable=False),
+    Column("checksum", BigInteger),
 )
 
 thumbnails = Table(
@@ -77,6 +79,7 @@ thumbnails = Table(
     metadata,
     Column("content_id", ForeignKey("contents.id"), primary_key=True),
     Column("jpeg", LargeBinary, nullable=False),
+    Column("checksum", BigInteger),
 )
 
 # A page, frame or tile is a further row of `contents`, whose hash is `Place.key`. This says whose

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cbir.features.recipe import Recipe, Vectors
 from cbir.images.sidecars import Sidecar
 from cbir.sources.addresses import members_root
+from cbir.store.checksums import checksum
 from cbir.store.details import EmbeddedMetadata, add_details
 from cbir.store.former_paths import note_leaving
 from cbir.store.item_writes import ItemWrites
@@ -134,9 +135,7 @@ class Transaction:
         kept = sa.select(thumbnails.c.content_id).where(thumbnails.c.content_id.in_(ids.values()))
         pictured = set(self._connection.scalars(kept))
         lacking = {ids[h]: found for h, found in extracted.items() if ids[h] not in pictured}
-        self._insert(
-            thumbnails, [{"content_id": i, "jpeg": found.thumbnail} for i, found in lacking.items()]
-        )
+        self._insert(thumbnails, [_thumbnail_row(i, e.thumbnail) for i, e in lacking.items()])
         if len(lacking) > len(new):
             self.put_setting("refit_due", True)
         for sha256 in extracted.keys() & known:
@@ -158,11 +157,12 @@ class Transaction:
         note_unpaired(self._connection, self._connection.scalars(paths))
 
     def _replace_thumbnail(self, content_id: int, jpeg: bytes) -> None:
-        differing = thumbnails.update().filter_by(content_id=content_id)
-        if self._connection.execute(
-            differing.where(thumbnails.c.jpeg != jpeg).values(jpeg=jpeg)
-        ).rowcount:
+        row, execute = _thumbnail_row(content_id, jpeg), self._connection.execute
+        update = thumbnails.update().filter_by(content_id=content_id).values(row)
+        if execute(update.where(thumbnails.c.jpeg != jpeg)).rowcount:
             self.put_setting("refit_due", True)  # The segments hold the old picture's vectors.
+        else:
+            execute(update.where(thumbnails.c.checksum.is_distinct_from(row["checksum"])))
 
     def put_vectors(self, by_content_id: Mapping[int, Vectors]) -> None:
         recipe_of = {id_: Recipe.of(own) for id_, own in by_content_id.items()}
@@ -176,8 +176,8 @@ class Transaction:
             self.put_setting("refit_due", True)  # The segments hold the old vectors.
         self._connection.execute(vectors.delete().where(stored))
         rows = [
-            {"content_id": id_, "recipe_id": recipe_ids[r], "packed": r.pack(by_content_id[id_])}
-            for id_, r in recipe_of.items()
+            _vectors_row(id_, recipe_ids[recipe], recipe.pack(by_content_id[id_]))
+            for id_, recipe in recipe_of.items()
         ]
         self._insert(vectors, rows)
 
@@ -194,3 +194,12 @@ class Transaction:
     def _insert(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
         if rows:
             self._connection.execute(table.insert(), rows)
+
+
+def _thumbnail_row(content_id: int, jpeg: bytes) -> dict[str, Any]:
+    return {"content_id": content_id, "jpeg": jpeg, "checksum": checksum(content_id, jpeg)}
+
+
+def _vectors_row(content_id: int, recipe_id: int, packed: bytes) -> dict[str, Any]:
+    row = {"content_id": content_id, "recipe_id": recipe_id, "packed": packed}
+    return row | {"checksum": checksum(content_id, packed)}
