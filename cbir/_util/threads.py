@@ -43,6 +43,11 @@ class _SingleThreaded:
         self._inside = 0
         self._restoring = ExitStack()
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether enough work is going on to fill the cores."""
+        return self._inside > core_count()
+
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
@@ -75,6 +80,16 @@ def worker_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def beside(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start some work on a spare core, and yield the function that gives its result.
+
+    With no core to spare, that function does the work itself, as more threads would only contend.
+    """
+    with worker_pool(1) as pool:
+        yield work if _single_threaded.is_crowded else pool.submit(work).result
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -1,18 +1,19 @@
 """Find the pictures that share a part with the query: a crop's source, or a turned copy."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import cv2
-import faiss
 import numpy as np
 
+from cbir._util.threads import beside
 from cbir.images import Picture, decode
-from cbir.matching import hessian, hsi_codes, stored_codes
+from cbir.matching import hessian, stored_codes
+from cbir.matching.hsi import hsi
+from cbir.matching.hsi_codes import read_hash
 from cbir.matching.keypoints import Descriptors, Keypoints
 from cbir.matching.matcher import match_descriptors
+from cbir.matching.mirroring import mirrored_hsi, mirrored_keypoints
 from cbir.search.ranking import Accept
 from cbir.search.templates import find_template
 from cbir.search.verification import GRID_CELLS, Overlay, corners, fit_transform, overlay, project
@@ -30,6 +31,7 @@ SPARE_KEYPOINTS = 3
 #: Candidates are checked in order of votes until this many have failed, or this many have passed.
 MOST_FAILURES = 8
 MOST_VERIFIED = 30
+READ_AT_ONCE = 12
 RATIO = 0.9
 #: Fine codes are placed this many times as exactly as the ordinary ones.
 FINE_PRECISION = 4
@@ -114,13 +116,14 @@ def find_parts(
     def search(template: np.ndarray | None) -> None:
         candidates = _candidates(store, snapshot, picture, keypoint_count, template)
         accepted = accept([content_id for content_id, _ in candidates])
+        candidates = [(id_, view) for id_, view in candidates if id_ in accepted]
         found, failures = set(verified()), 0
-        for content_id, view in candidates:
+        for (content_id, view), stored in zip(candidates, _read(store, candidates), strict=True):
             if failures >= MOST_FAILURES or len(found) >= MOST_VERIFIED:
                 break
-            if content_id in found or content_id not in accepted:
+            if content_id in found:
                 continue
-            for alignment in _alignments(store, snapshot, view, content_id):
+            for alignment in _alignments(snapshot, view, stored):
                 match = alignment.compare(template)
                 if content_id not in matches or match.evidence > matches[content_id].evidence:
                     alignments[content_id], matches[content_id] = alignment, match
@@ -141,21 +144,24 @@ def _candidates(
     store: Store, snapshot: Snapshot, picture: Picture, count: int, template: np.ndarray | None
 ) -> list[tuple[int, _View]]:
     """Content ids, each with the view that voted for it, the most votes first."""
-    hash_file = store.profile.hash
+    if template is None:
+        keypoints = hessian.detect(picture, count)
+    else:
+        keypoints = _detect_outside(template, picture, count)
+    described, learned = hsi(picture, keypoints), read_hash(store.profile.hash)
 
     def vote(mirrored: bool) -> list[tuple[float, int, _View]]:
-        faiss.omp_set_num_threads(1)  # For this thread. Its searches are too short to share out.
-        seen = Picture(cv2.flip(picture.rgb, 1)) if mirrored else picture
-        if template is None:
-            keypoints = hessian.detect(seen, count)
-        else:
-            keypoints = _detect_outside(template[:, ::-1] if mirrored else template, seen, count)
-        view = _View(seen, mirrored, keypoints, hsi_codes.describe(seen, keypoints, hash_file))
-        votes = vote_candidates(snapshot, keypoints, view.codes)
+        view = _View(
+            Picture(cv2.flip(picture.rgb, 1)) if mirrored else picture,
+            mirrored,
+            mirrored_keypoints(keypoints, picture.width) if mirrored else keypoints,
+            Descriptors(*learned.encode(mirrored_hsi(described) if mirrored else described)),
+        )
+        votes = vote_candidates(snapshot, view.keypoints, view.codes)
         return [(n, id_, view) for id_, n in votes.items()]
 
-    with ThreadPoolExecutor(2) as pool:
-        candidates = sorted(chain(*pool.map(vote, (False, True))), key=lambda found: -found[0])
+    with beside(lambda: vote(True)) as mirror_votes:
+        candidates = sorted(vote(False) + mirror_votes(), key=lambda found: -found[0])
     return [(content_id, view) for _, content_id, view in candidates]
 
 
@@ -166,11 +172,17 @@ def _detect_outside(template: np.ndarray, picture: Picture, count: int) -> Keypo
     return keypoints[~template[rows, columns]][:count]
 
 
+def _read(store: Store, candidates: list[tuple[int, _View]]) -> Iterator[StoredPicture | None]:
+    """A few at a time, as the search seldom gets far down the list."""
+    for start in range(0, len(candidates), READ_AT_ONCE):
+        ids = [content_id for content_id, _ in candidates[start : start + READ_AT_ONCE]]
+        yield from map(store.catalogue.pictures(ids).get, ids)
+
+
 def _alignments(
-    store: Store, snapshot: Snapshot, view: _View, content_id: int
+    snapshot: Snapshot, view: _View, stored: StoredPicture | None
 ) -> Iterator[_Alignment]:
     """By the ordinary codes, and then by the fine ones."""
-    stored = store.catalogue.picture(content_id)
     for spec, precision in zip(
         snapshot.generation.keypoint_specs, (1, FINE_PRECISION), strict=False
     ):

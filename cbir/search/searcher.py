@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cbir._util.threads import worker_pool
+from cbir._util.threads import beside
 from cbir.errors import CbirError
 from cbir.search import feedback
 from cbir.search.calibration import TIE
@@ -57,8 +57,7 @@ def run_search(
         ]
         return dict(sorted(found, key=lambda item: item[1].evidence))  # The strongest stays.
 
-    with worker_pool(1) as pool:
-        verifying = pool.submit(verify, examples if options.parts_factor else [])
+    with beside(lambda: verify(examples if options.parts_factor else [])) as verifying:
         wanted, unwanted = (
             embed_examples(generation, extractor, e) for e in (examples + good, bad)
         )
@@ -71,7 +70,7 @@ def run_search(
         count = max(count, COMPARED if looks_inside else 0)
         unfiltered = CandidateFilter(store.catalogue, Options(), refused, places)
         ranking = rank_places(snapshot, query_vector, count, accept, unfiltered)
-        verified = verifying.result()
+        verified = verifying()
     evidence = {id_: options.parts_factor * found.evidence for id_, found in verified.items()}
     ranking = with_evidence(ranking, snapshot, query_vector, evidence)
     patches = None

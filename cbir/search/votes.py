@@ -5,6 +5,7 @@ import numpy as np
 from cbir._util.kernels import kernel
 from cbir.matching.keypoints import Descriptors, Keypoints
 from cbir.matching.stored_codes import keypoints_of
+from cbir.store.part_index import CHANCE_BITS
 from cbir.store.snapshot import Snapshot
 
 NEIGHBOURS = 12
@@ -28,18 +29,20 @@ def vote_candidates(
     if not len(keypoints):
         return {}
     found = snapshot.nearest_local_codes(codes, NEIGHBOURS)
-    real = found.content_ids > 0
     # Measured against the farthest neighbour, so a code that is found everywhere counts little.
-    farthest = np.minimum(found.distances[:, -1:], 64)
-    strength = np.clip((farthest - found.distances + 1) / CLEAR_LEAD_BITS, 0, 1)
-    asked, place = np.nonzero(real & (strength > 0))
-    ids, strength = found.content_ids[asked, place], strength[asked, place]
-    order = np.lexsort((found.distances[asked, place], ids))
-    own, theirs = keypoints[asked[order]], keypoints_of(found.geometry[asked, place][order])
-    pictures, starts = np.unique(ids[order], return_index=True)
+    farthest = np.minimum(found.distances[:, -1:], CHANCE_BITS)
+    strength = np.clip((farthest - found.distances + 1) / CLEAR_LEAD_BITS, 0, 1).ravel()
+    # By picture and then by distance. Sorting one number is much quicker than `lexsort`.
+    keys = (found.content_ids << 8 | found.distances).ravel() << 24 | np.arange(len(strength))
+    keys = np.sort(keys[strength > 0])
+    _, starts, counts = np.unique(keys >> 32, return_index=True, return_counts=True)
+    hopeful = np.add.reduceat(strength[keys & 0xFFFFFF], starts) >= LEAST_VOTES
+    pictures, order = keys[starts[hopeful]] >> 32, keys[np.repeat(hopeful, counts)] & 0xFFFFFF
+    asked = order // NEIGHBOURS
+    own, theirs = keypoints[asked], keypoints_of(found.geometry.reshape(-1, 4)[order])
     votes = _count_votes(
-        np.append(starts, len(order)),
-        asked[order],
+        np.append(0, np.cumsum(counts[hopeful])),
+        asked,
         own.xy @ np.array([1, 1j]),
         theirs.xy @ np.array([1, 1j]),
         np.log(theirs.size_px / own.size_px) + 1j * (theirs.angle - own.angle).astype(float),
@@ -69,17 +72,21 @@ def _count_votes(
     for picture in range(len(votes)):
         first, end = starts[picture], starts[picture + 1]
         for proposal in range(first, min(end, first + PROPOSALS)):
-            factor, backing = np.exp(change[proposal]), 0.0
+            factor, backing = 0j, 0.0
             last_backed[asked[proposal]] = proposal
             for match in range(first, end):
                 gap = change[match] - change[proposal]
                 if abs(gap.real) > LOG_SCALE_TOLERANCE or last_backed[asked[match]] == proposal:
                     continue
-                if abs((gap.imag + np.pi) % (2 * np.pi) - np.pi) > TURN_TOLERANCE:
+                if abs(gap.imag - 2 * np.pi * np.rint(gap.imag / (2 * np.pi))) > TURN_TOLERANCE:
                     continue
+                if factor == 0:  # Most proposals never get this far.
+                    factor = np.exp(change[proposal])
                 expected = factor * (source[match] - source[proposal])
-                error = abs(target[match] - target[proposal] - expected)
-                if error < SHIFT_TOLERANCE * abs(expected) + SHIFT_FLOOR_UNITS < 2 * abs(expected):
+                miss = target[match] - target[proposal] - expected
+                reach = np.sqrt(expected.real**2 + expected.imag**2)
+                error = np.sqrt(miss.real**2 + miss.imag**2)
+                if error < SHIFT_TOLERANCE * reach + SHIFT_FLOOR_UNITS < 2 * reach:
                     last_backed[asked[match]] = proposal
                     backing += strength[match]
             if backing > 0:

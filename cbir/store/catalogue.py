@@ -39,7 +39,7 @@ _BY_ID = (
     sa.select(schema.contents, schema.thumbnails.c.jpeg, *schema.vectors.c["recipe_id", "packed"])
     .join(schema.thumbnails)
     .join(schema.vectors)
-    .where(schema.contents.c.id == sa.bindparam("id"))
+    .where(schema.contents.c.id.in_(sa.bindparam("ids", expanding=True)))
 )
 _STATE = sa.select(
     sa.select(schema.generations.c.name).scalar_subquery(),
@@ -145,10 +145,16 @@ class Catalogue:
         return self._value(query) if 0 < content_id <= LARGEST_ID else b""
 
     def picture(self, content_id: int) -> StoredPicture | None:
-        for row in self._rows(_BY_ID, id=content_id) if 0 < content_id <= LARGEST_ID else ():
-            vectors = self._unpack(row.recipe_id, row.packed)
-            return StoredPicture((row.width, row.height), row.jpeg, vectors)
-        return None
+        return self.pictures([content_id]).get(content_id) if 0 < content_id <= LARGEST_ID else None
+
+    def pictures(self, ids: Sequence[int]) -> dict[int, StoredPicture]:
+        """Of a few ids, those that the catalogue has."""
+        return {
+            row.id: StoredPicture(
+                (row.width, row.height), row.jpeg, self._unpack(row.recipe_id, row.packed)
+            )
+            for row in self._rows(_BY_ID, ids=ids)
+        }
 
     def locate(self, content_id: int) -> tuple[StoredPicture, list[FileLocation]]:
         """A picture or an item that a user named by its id, and where its file is."""

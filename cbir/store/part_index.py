@@ -4,6 +4,7 @@ The hash puts its most reliable bits first, so nothing has to be trained and fil
 nothing. A query also visits the lists that its least certain bits would have led to.
 """
 
+import struct
 from dataclasses import dataclass
 
 import faiss
@@ -18,6 +19,17 @@ KEPT = slice(2, 18)
 #: Every way to flip this many of the least certain bits is ranked, and the likeliest are visited.
 DOUBTFUL_BITS = 6
 VISITED_LISTS = 8
+#: Unrelated codes differ in about this many of the kept bits. Any further off is no neighbour.
+CHANCE_BITS = 64
+#: In FAISS's file, the index's header and its empty quantiser come before the lists' header.
+LISTS_AT = 83
+LISTS_HEADER = struct.Struct("<4sQQ4sQ")
+
+_ALL_CHOICES = (np.arange(1 << DOUBTFUL_BITS) >> np.arange(DOUBTFUL_BITS)[:, None]) & 1
+# Flipping more bits, or surer ones, is always less likely. That rules out most choices.
+_SURER = np.cumsum(_ALL_CHOICES[::-1], axis=0)
+_BEST_RANKS = (_SURER[:, :, None] >= _SURER[:, None]).all(axis=0).sum(axis=1)
+_CHOICES = _ALL_CHOICES[:, _BEST_RANKS <= VISITED_LISTS].astype(np.float32)
 
 
 def new_index() -> faiss.IndexBinaryIVF:
@@ -43,6 +55,29 @@ def _lists(codes: np.ndarray) -> np.ndarray:
     return ((codes[:, 0].astype(np.int64) << 8) | codes[:, 1]) >> (16 - LIST_BITS)
 
 
+class InvertedLists:
+    """The lists of a serialised index, read where they lie.
+
+    FAISS would search each segment by itself, with a heap for each, and at a third of the speed.
+    """
+
+    def __init__(self, serialised: np.ndarray) -> None:
+        mark, lists, code_bytes, form, count = LISTS_HEADER.unpack_from(serialised.data, LISTS_AT)
+        if (mark, lists, code_bytes) != (b"ilar", 1 << LIST_BITS, KEPT.stop - KEPT.start):
+            raise ValueError("not an index of local codes")
+        table_at = LISTS_AT + LISTS_HEADER.size
+        sizes = table = np.frombuffer(serialised.data, "<i8", count, table_at)
+        if form == b"sprs":  # The number and the size of each list that is not empty.
+            sizes = np.zeros(lists, np.int64)
+            sizes[table[::2]] = table[1::2]
+        #: Where in the buffer each list begins, and where the last one ends.
+        self.starts = np.cumsum(np.append(table_at + table.nbytes, sizes * (code_bytes + 8)))
+        if self.starts[-1] != len(serialised) or sizes.min() < 0:
+            raise ValueError("the lists do not fill their index")
+        self.buffer = serialised.view()
+        self.buffer.flags.writeable = False  # Like a mapped one, so one kernel serves both.
+
+
 @dataclass(frozen=True)
 class Neighbours:
     """The nearest stored codes of each query code, nearest first. Id 0 stands for none."""
@@ -53,20 +88,25 @@ class Neighbours:
     geometry: np.ndarray
 
 
-def nearest_codes(
-    indexes: list[faiss.IndexBinaryIVF], query: Descriptors, count: int
-) -> Neighbours:
+def nearest_codes(files: list[InvertedLists], query: Descriptors, count: int) -> Neighbours:
+    from cbir.store.part_scan import scan_lists
+
+    visits = _likeliest_lists(query).ravel()
+    order = np.argsort(visits.astype(np.uint16), kind="stable")  # Memory is then read forwards.
+    visited, asking = visits[order], order // VISITED_LISTS
+    codes = np.ascontiguousarray(query.values[:, KEPT]).view(np.uint64)
+    distances = np.full((len(codes), count), CHANCE_BITS + 1, np.int32)
+    ids = np.zeros(distances.shape, np.int64)
+    for lists in files:
+        scan_lists(lists.buffer, lists.starts, visited, asking, codes, distances, ids)
+    geometry = ids.astype("<u4").view(np.uint8).reshape(*ids.shape, 4)
+    return Neighbours(distances, ids >> 32, geometry)
+
+
+def _likeliest_lists(query: Descriptors) -> np.ndarray:
     assert query.margins is not None
     doubtful = np.argsort(query.margins[:, :LIST_BITS], axis=1)[:, :DOUBTFUL_BITS]
-    choices = (np.arange(1 << DOUBTFUL_BITS) >> np.arange(DOUBTFUL_BITS)[:, None]) & 1
-    losses = np.take_along_axis(query.margins, doubtful, axis=1) @ choices.astype(np.float32)
+    losses = np.take_along_axis(query.margins, doubtful, axis=1) @ _CHOICES
     likeliest = np.argsort(losses, axis=1)[:, :VISITED_LISTS]
-    flips = np.take_along_axis((1 << (LIST_BITS - 1 - doubtful)) @ choices, likeliest, axis=1)
-    lists = _lists(query.values)[:, None] ^ flips
-    codes, unused = np.ascontiguousarray(query.values[:, KEPT]), np.zeros(lists.shape, np.int32)
-    found = [index.search_preassigned(codes, count, lists, unused) for index in indexes]
-    distances, ids = (np.hstack(arrays) for arrays in zip(*found, strict=True))
-    best = np.argsort(distances, axis=1)[:, :count]
-    ids = np.maximum(np.take_along_axis(ids, best, axis=1), 0)
-    geometry = ids.astype("<u4").view(np.uint8).reshape(*ids.shape, 4)
-    return Neighbours(np.take_along_axis(distances, best, axis=1), ids >> 32, geometry)
+    flips = (1 << (LIST_BITS - 1 - doubtful)).astype(np.float32) @ _CHOICES
+    return _lists(query.values)[:, None] ^ np.take_along_axis(flips, likeliest, axis=1).astype(int)

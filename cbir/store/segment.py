@@ -3,6 +3,7 @@
 import mmap
 import zlib
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +33,11 @@ class Segment:
         )
         self.index = _open_index(codes)
         self._parts_bytes = parts[:-CHECKSUM_BYTES]
-        self._parts: faiss.IndexBinaryIVF | None = None
 
-    def parts(self) -> faiss.IndexBinaryIVF:
+    @cached_property
+    def parts(self) -> part_index.InvertedLists:
         """Opened on first use, as its table of lists takes time and memory."""
-        if self._parts is None:
-            self._parts = _open_index(self._parts_bytes)
-        return self._parts
+        return part_index.InvertedLists(self._parts_bytes)
 
     def release_embeddings(self) -> None:
         """Unmap their pages, which stay in the system's cache. A row read maps many."""

@@ -12,10 +12,12 @@ FILES_VERSION = "files_version"
 #: Changes with every write to the tags.
 TAGS_VERSION = "tags_version"
 
+_BY_NAME = sa.select(settings.c.value).where(settings.c.name == sa.bindparam("name"))
+
 
 def get_setting(connection: sa.Connection, name: str) -> Any:
     """The value, or None."""
-    return connection.scalar(sa.select(settings.c.value).filter_by(name=name))
+    return connection.scalar(_BY_NAME, {"name": name})
 
 
 def put_setting(connection: sa.Connection, name: str, value: Any) -> None:

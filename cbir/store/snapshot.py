@@ -42,7 +42,7 @@ class Snapshot:
         return segment.ids.start, index
 
     def nearest_local_codes(self, query: Descriptors, count: int) -> Neighbours:
-        return nearest_codes([segment.parts() for segment in self.segments], query, count)
+        return nearest_codes([segment.parts for segment in self.segments], query, count)
 
     def embeddings(self, ids: np.ndarray) -> np.ndarray:
         """`(len(ids), columns)` float32."""
