@@ -66,6 +66,10 @@ class Recipe:
     def _layout(self) -> np.dtype:
         return np.dtype([(spec.name, spec.dtype, (spec.size,)) for spec in self.specs])
 
+    @property
+    def record_bytes(self) -> int:
+        return self._layout.itemsize
+
     def to_json(self) -> str:
         return json.dumps(self.specs)
 

@@ -14,6 +14,7 @@ from cbir.errors import DamagedGenerationError, UnknownPictureError
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Content, Recipe, Vectors, VectorSpec, final_specs
 from cbir.store import schema
+from cbir.store.checksums import DAMAGED
 from cbir.store.database import Database
 from cbir.store.details import DETAILS_VERSION, has_details, keyword_counts
 from cbir.store.findings import Findings
@@ -268,12 +269,16 @@ class Catalogue:
         return [id_ for id_ in ids if not wanted <= final_specs(self._recipe(id_).specs)]
 
     def ids_lacking(self, specs: Iterable[VectorSpec]) -> list[int]:
-        """The findable pictures and items that have not even a stand-in for some of these."""
+        """The findable pictures and items that lack some of these, and could have stand-ins."""
         wanted, own, items = set(specs), schema.vectors.c.content_id, schema.items
         lacking = [r for r in self.recipes_lacking(wanted) if wanted - set(self._recipe(r).specs)]
         query = sa.select(own).outerjoin(items, items.c.id == own)
         findable = Locations.is_findable(sa.func.coalesce(items.c.content_id, own))
-        rows = self._rows(query.where(schema.vectors.c.recipe_id.in_(lacking), findable))
+        pictured = sa.exists().where(
+            schema.thumbnails.c.content_id == own,
+            schema.thumbnails.c.checksum.is_distinct_from(DAMAGED),
+        )
+        rows = self._rows(query.where(schema.vectors.c.recipe_id.in_(lacking), findable, pictured))
         return [row.content_id for row in rows]
 
     def paths_lacking(

@@ -7,22 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 
+from cbir._util.files import printable
 from cbir._util.progress import Progress
 from cbir.errors import DamagedGenerationError
-from cbir.features.recipe import Recipe
-from cbir.store import segments
+from cbir.sources.addresses import address_of
+from cbir.store import damaged_records, segments
+from cbir.store.catalogue import Catalogue
 from cbir.store.database import DAMAGE_REMEDY
-from cbir.store.deletion import DEPENDANTS, delete_contents, in_chunks
-from cbir.store.former_paths import is_held, note_leaving
+from cbir.store.deletion import DEPENDANTS, in_chunks
+from cbir.store.former_paths import note_leaving
 from cbir.store.generation import Generation
-from cbir.store.item_writes import ItemWrites
 from cbir.store.locations import FINDABLE, State, unstamp_archives
 from cbir.store.schema import contents, locations, recipes, thumbnails, vectors
 from cbir.store.settings import note_changed_files
 from cbir.store.store import Store
-from cbir.store.succession import held
 
 INDEX_REMEDY = "run `cbir index`"
+READ_REMEDY = "run `cbir index` while these files can be read"
+NAMED_FILES = 3
 LOST_REASON = "its record in the catalogue was damaged"
 # Embeddings are float16 of at most one, and another processor may round them differently.
 TOLERANCE = 2e-3
@@ -68,31 +70,20 @@ def check(store: Store, on_progress: Progress) -> CheckReport:
         if not problems:
             with store.catalogue.engine.begin() as connection:
                 problems += _check_rows(connection)
+            damaged_records.find_damage(store.catalogue, on_progress)
+            problems += _check_recipes(store.catalogue)
             problems += _check_derived(store, on_progress)
+            damaged_records.add_checksums(store.catalogue)
+            problems += _damaged_records(store.catalogue)
     return CheckReport(not any(problem.remedy for problem in problems), problems)
 
 
 def _check_rows(connection: sa.Connection) -> Iterator[Problem]:
-    """A broken record is dropped, but for its tags, and its files are marked to be read again."""
+    """A file whose row names no picture, or should name none, is marked to be read again."""
     for table in DEPENDANTS:
         stray = table.delete().where(~sa.exists().where(contents.c.id == table.c.content_id))
         if count := connection.execute(stray).rowcount:
             yield Problem(f"Rows of {table.name} that belonged to no picture: {count}")
-
-    fitting = [sa.false()]
-    for recipe_id, specs in connection.execute(sa.select(recipes)).all():
-        if size := _record_bytes(specs):
-            length = sa.func.length(vectors.c.packed)
-            fitting.append((vectors.c.recipe_id == recipe_id) & (length == size))
-    described = sa.exists().where(vectors.c.content_id == contents.c.id, sa.or_(*fitting))
-    pictured = sa.exists().where(
-        thumbnails.c.content_id == contents.c.id, sa.func.length(thumbnails.c.jpeg) > 0
-    )
-    recorded = (sa.exists().where(t.c.content_id == contents.c.id) for t in (vectors, thumbnails))
-    waits = ~sa.or_(*recorded) & is_held(contents.c.id)  # An earlier check dropped its record.
-    broken = list(
-        connection.scalars(sa.select(contents.c.id).where(~(described & pictured), ~waits))
-    )
 
     unread = locations.update().values(
         state=State.FAILED, content_id=None, reason=LOST_REASON, size=-1
@@ -104,41 +95,38 @@ def _check_rows(connection: sa.Connection) -> Iterator[Problem]:
         & locations.c.content_id.is_(None),
     )
     note_leaving(connection, ~consistent & known)
-    if connection.execute(unread.where(~consistent)).rowcount or broken:
+    if connection.execute(unread.where(~consistent)).rowcount:
         note_changed_files(connection)
-    for chunk in in_chunks(broken):
-        note_leaving(connection, locations.c.content_id.in_(chunk))
-        connection.execute(unread.where(locations.c.content_id.in_(chunk)))
-    dropped = {*broken, *ItemWrites(connection).reopen(broken)}
-    for content_id in (tagged := dropped & held(connection).keys()):
-        for table in (vectors, thumbnails):
-            connection.execute(table.delete().filter_by(content_id=content_id))
-    delete_contents(connection, sorted(dropped - tagged))
-    if broken:
-        yield Problem(f"Pictures with broken vectors or no thumbnail, now dropped: {len(broken)}")
     waiting = sa.select(sa.func.count()).where(locations.c.reason == LOST_REASON)
     if count := connection.execute(waiting).scalar_one():
         unstamp_archives(connection, None)  # Or a member would not be read again.
         yield Problem(f"Files whose record was damaged: {count}", INDEX_REMEDY)
 
-    for recipe_id, specs in connection.execute(sa.select(recipes)).all():
-        if not _record_bytes(specs):
+
+def _check_recipes(catalogue: Catalogue) -> Iterator[Problem]:
+    """The vectors of one that is unreadable have been set aside."""
+    with catalogue.engine.begin() as connection:
+        ids = set(connection.scalars(sa.select(recipes.c.id)))
+        for recipe_id in ids - damaged_records.readable_recipes(connection).keys():
             connection.execute(recipes.delete().filter_by(id=recipe_id))
             yield Problem("A list of feature families was unreadable")
 
 
-def _record_bytes(specs: str) -> int:
-    """Zero if the recipe cannot be read."""
-    try:
-        return sum(np.dtype(p.dtype).itemsize * p.size for p in Recipe.from_json(specs).specs)
-    except (ValueError, TypeError):
-        return 0
+def _damaged_records(catalogue: Catalogue) -> Iterator[Problem]:
+    for table, what in ((vectors, "vectors or local codes"), (thumbnails, "thumbnails")):
+        if paths := damaged_records.damaged_files(catalogue, table):
+            names = [printable(address_of(path)) for path in paths[:NAMED_FILES]]
+            listed = ", ".join(names + ["..."] * (len(paths) > NAMED_FILES))
+            yield Problem(f"Pictures with damaged {what}: {len(paths)} ({listed})", READ_REMEDY)
 
 
 def _check_derived(store: Store, on_progress: Progress) -> Iterator[Problem]:
     catalogue = store.catalogue
     specs = {family.spec for family in store.extracted_families()}
-    if count := sum(1 for _ in catalogue.paths_lacking(specs, details_version=0)):
+    if outdated := set(catalogue.paths_lacking(specs, details_version=0)):
+        for table in damaged_records.RECORDS:
+            outdated.difference_update(damaged_records.damaged_files(catalogue, table))
+    if count := len(outdated):
         yield Problem(f"Pictures whose vectors are out of date: {count}", INDEX_REMEDY)
     try:
         generation = catalogue.generation()
@@ -164,7 +152,8 @@ def _check_derived(store: Store, on_progress: Progress) -> Iterator[Problem]:
 
 
 def _segment_faults(store: Store, generation: Generation, on_progress: Progress) -> Iterator[str]:
-    last_id = store.catalogue.state()[1]
+    catalogue, last_id = store.catalogue, store.catalogue.state()[1]
+    unsealed = set(damaged_records.lacking_checksums(catalogue, vectors))
     for ids in segments.segment_ranges(last_id):
         if len(ids) not in segments.SEGMENT_ROWS:
             continue
@@ -173,10 +162,15 @@ def _segment_faults(store: Store, generation: Generation, on_progress: Progress)
         elif (segment := store.segments.verified(ids, generation)) is None:
             yield "failed their checksum"
         else:
+            differing = set[int]()
             for chunk in in_chunks(ids):
-                wanted = generation.embed(store.catalogue.vectors(chunk, generation.specs))
+                wanted = generation.embed(catalogue.vectors(chunk, generation.specs))
                 found = segment.embeddings[chunk[0] - ids[0] :][: len(chunk)]
-                if not np.allclose(found, wanted, rtol=0, atol=TOLERANCE):
-                    yield "disagreed with the catalogue"
-                    break
+                agrees = np.isclose(found, wanted, rtol=0, atol=TOLERANCE).all(axis=1)
+                # A segment keeps the row of a picture that was pruned, or set aside, since.
+                differing.update(np.compress(~agrees & wanted.any(axis=1), chunk).tolist())
                 on_progress(chunk[-1], last_id)
+            # Where only the segment has a checksum, it is the one to be believed.
+            damaged_records.set_aside(catalogue, differing & unsealed, set())
+            if differing - unsealed:
+                yield "disagreed with the catalogue"

@@ -1,12 +1,12 @@
 """Write a content's items, and how far the indexer has come with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
 from cbir.images.places import Footprint, Layout, Place, place_fields
-from cbir.store.items import IS_FURTHER, PARTS
+from cbir.store.items import PARTS
 from cbir.store.schema import items, unfinished
 
 #: A place, and its corners on the ground.
@@ -44,15 +44,3 @@ class ItemWrites:
             execute(unfinished.insert().values(content_id=content_id, **values))
         is_done = unfinished.c.awaits.is_(None) & unfinished.c.reason.is_(None)
         execute(unfinished.delete().where(own, is_done))
-
-    def reopen(self, ids: Sequence[int]) -> list[int]:
-        """Have the parts of these items read again. Returns all their items, for deletion."""
-        doomed: set[int] = set()
-        for id_ in ids:
-            query = sa.select(*items.c["content_id", "part"]).where(items.c.id == id_, IS_FURTHER)
-            if id_ not in doomed and (row := self._connection.execute(query).first()):
-                self.put_state(row.content_id, awaits=PARTS)
-                doomed.update(
-                    self._connection.scalars(sa.select(items.c.id).filter_by(**row._mapping))
-                )
-        return sorted(doomed)

@@ -131,13 +131,7 @@ class Transaction:
             [{"sha256": h, "width": e.size_px[0], "height": e.size_px[1]} for h, e in new.items()],
         )
         ids = {row.sha256: row.id for row in self._connection.execute(lookup)}
-        # `check` drops the broken record of a tagged picture, and keeps its id.
-        kept = sa.select(thumbnails.c.content_id).where(thumbnails.c.content_id.in_(ids.values()))
-        pictured = set(self._connection.scalars(kept))
-        lacking = {ids[h]: found for h, found in extracted.items() if ids[h] not in pictured}
-        self._insert(thumbnails, [_thumbnail_row(i, e.thumbnail) for i, e in lacking.items()])
-        if len(lacking) > len(new):
-            self.put_setting("refit_due", True)
+        self._insert(thumbnails, [_thumbnail_row(ids[h], e.thumbnail) for h, e in new.items()])
         for sha256 in extracted.keys() & known:
             self._replace_thumbnail(ids[sha256], extracted[sha256].thumbnail)
         self.put_vectors({ids[sha256]: found.vectors for sha256, found in extracted.items()})

@@ -7,7 +7,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 from click.testing import CliRunner
+from PIL import Image
 
 from cbir import CbirError, Collection
 from cbir.cli import main
@@ -16,6 +18,8 @@ from cbir.store import schema, segments
 from cbir.store.sqlite import CATALOGUE_FILE
 
 pytestmark = pytest.mark.databases
+
+VECTORS, THUMBNAIL = schema.vectors.c.packed, schema.thumbnails.c.jpeg
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +30,31 @@ def small_segments(monkeypatch):
 def change(collection, statement):
     with collection.store().catalogue.engine.begin() as connection:
         connection.execute(statement)
+
+
+def record(collection, column):
+    """Of the first picture."""
+    with collection.store().catalogue.engine.connect() as connection:
+        return connection.scalar(sa.select(column).filter_by(content_id=1))
+
+
+def overwrite(collection, column, at, new=None):
+    """By default, one bit of it."""
+    old = record(collection, column)
+    new = new or bytes([old[at] ^ 1])
+    damaged = old[:at] + new + old[at + len(new) :]
+    change(collection, column.table.update().filter_by(content_id=1).values({column: damaged}))
+
+
+def offset_of(collection, family):
+    found = collection.store().catalogue.picture(1).vectors
+    specs = sorted(found)
+    return sum(found[spec].nbytes for spec in specs[: [s.name for s in specs].index(family)])
+
+
+def as_in_the_first_release(collection):
+    for table in (schema.vectors, schema.thumbnails):
+        change(collection, table.update().values(checksum=None))
 
 
 def repaired(collection):
@@ -65,9 +94,10 @@ def test_a_missing_segment_is_made_again(indexed):
 
 
 def test_a_whole_segment_of_other_vectors_is_found(indexed):
-    other = indexed.store().catalogue.picture(2).vectors
-    packed = b"".join(other[spec].tobytes() for spec in sorted(other))
-    change(indexed, schema.vectors.update().filter_by(content_id=1).values(packed=packed))
+    catalogue = indexed.store().catalogue
+    other = catalogue.picture(2).vectors
+    with catalogue.transaction() as transaction:
+        transaction.put_vectors({1: other})
     assert "disagreed" in repaired(indexed)
 
 
@@ -104,6 +134,68 @@ def test_files_whose_record_is_broken_are_read_again(indexed, photos, damage):
     assert indexed.check().problems == []
     for path in photos.iterdir():
         assert indexed.search(path)[0].path == str(path)
+
+
+@pytest.mark.parametrize("part", ["tamura", "hsi_codes", "thumbnail"])
+def test_one_flipped_bit_is_found_and_mended(indexed, photos, part):
+    column = THUMBNAIL if part == "thumbnail" else VECTORS
+    indexed.tags.reject("cat", 1)
+    (path,), sound, hits = indexed.details(1).paths, record(indexed, column), indexed.search(2)
+    overwrite(indexed, column, 700 if part == "thumbnail" else offset_of(indexed, part) + 1)
+    for _ in range(2):
+        (problem,) = indexed.check().problems
+        assert ("thumbnail" if part == "thumbnail" else "local codes") in problem.what
+        assert (path in problem.what, "cbir index" in problem.remedy) == (True, True)
+    assert [hit.id for hit in indexed.search(2)] == [hit.id for hit in hits]
+    assert index(indexed).unchanged == 4
+    assert (record(indexed, column), indexed.check().problems) == (sound, [])
+    assert [row[:3] for row in indexed.store().catalogue.tags.stored()] == [(1, "cat", "rejected")]
+
+
+@pytest.mark.parametrize("names", [["packed"], ["jpeg"], ["packed", "jpeg"]], ids="+".join)
+def test_damage_loses_nothing_while_the_drive_is_unplugged(indexed, photos, names):
+    columns = [column for column in (VECTORS, THUMBNAIL) if column.name in names]
+    indexed.tags.add("kept", 1)
+    (path,), sound = indexed.details(1).paths, [record(indexed, column) for column in columns]
+    query = Image.open(path).copy()
+    away = photos.rename(photos.with_name("away"))
+    for column in columns:
+        overwrite(indexed, column, 0, bytes(500))
+    assert not indexed.check().sound
+    assert index(indexed).missing == 4
+    # The thumbnail stands in for the file, but nothing can for a thumbnail.
+    assert indexed.check().sound == (names == ["packed"])
+    assert [(hit.id, hit.path) for hit in indexed.search(query, label="kept")] == [(1, path)]
+    assert len(names) == 2 or indexed.search(query)[0].id == 1
+    assert len(indexed.search(1)) == 4
+    away.rename(photos)
+    index(indexed)
+    assert ([record(indexed, column) for column in columns], indexed.check().problems) == (
+        sound,
+        [],
+    )
+
+
+def test_rows_without_checksums_get_them(indexed):
+    sums = [record(indexed, column.table.c.checksum) for column in (VECTORS, THUMBNAIL)]
+    as_in_the_first_release(indexed)
+    assert indexed.check().problems == []
+    assert [record(indexed, column.table.c.checksum) for column in (VECTORS, THUMBNAIL)] == sums
+
+
+@pytest.mark.parametrize(
+    ("column", "new"),
+    [(VECTORS, b"\xff" * 4), (VECTORS, bytes(8)), (THUMBNAIL, bytes(200))],
+    ids=["no number", "unlike its segment", "no picture"],
+)
+def test_damage_that_is_older_than_the_checksums(indexed, column, new):
+    sound = record(indexed, column)
+    as_in_the_first_release(indexed)
+    overwrite(indexed, column, offset_of(indexed, "tamura") if column is VECTORS else 0, new)
+    (problem,) = indexed.check().problems
+    assert "damaged" in problem.what
+    index(indexed)
+    assert (record(indexed, column), indexed.check().problems) == (sound, [])
 
 
 def test_a_broken_member_is_read_again_from_its_unchanged_archive(collection, photos):
