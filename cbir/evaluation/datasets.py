@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from cbir._util.files import PathLike, printable
@@ -25,14 +26,19 @@ class Dataset:
 
 
 def read_folder(
-    folder: PathLike, profile: Profile, collection: Collection, on_progress: Progress
+    folder: PathLike,
+    profile: Profile,
+    collection: Collection,
+    on_progress: Progress,
+    choose: Callable[[list[str]], list[str]] = list,
 ) -> Dataset:
-    """Every picture below the folder. An unreadable one is reported and left out.
+    """The pictures below the folder, or those that `choose` keeps of their paths.
 
-    The collection, if it exists, lends the vectors that it has.
+    An unreadable one is reported and left out. The collection, if it exists, lends its vectors.
     """
     extractor = collection.extractor(profile)
     paths = [os.fsdecode(path) for path in pictures_in([folder], collection.owns)]
+    paths = choose(paths) if paths else paths
 
     def read(path: str) -> tuple[bytes, str, Vectors] | None:
         try:

@@ -165,9 +165,15 @@ def rank_features(
     collection = collection or Collection()
     if folder is not None:
         chosen = Profile.load(profile or "default")
-        examples = read_folder(folder, chosen, collection, on_progress)
-        by_path = label_paths(examples.paths, labels)
-        given = {row: by_path[path] for row, path in enumerate(examples.paths) if path in by_path}
+        by_path: dict[str, str] = {}
+
+        def sample(paths: list[str]) -> list[str]:
+            by_path.update(label_paths(paths, labels))
+            require_classes(by_path.values())
+            return sample_labelled(by_path)[0]
+
+        examples = read_folder(folder, chosen, collection, on_progress, sample)
+        given = {row: by_path[path] for row, path in enumerate(examples.paths)}
     else:
         store = collection.store()
         chosen = store.profile

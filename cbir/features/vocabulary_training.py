@@ -1,6 +1,5 @@
 """Learn visual words from folders of pictures, in memory that does not grow with their number."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -107,15 +106,20 @@ def _facing_right(descriptors: np.ndarray) -> np.ndarray:
 
 
 def _cluster(descriptors: np.ndarray) -> Vocabulary:
+    import faiss
     from scipy.cluster.hierarchy import leaves_list, linkage
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
 
     if len(descriptors) >= PAIRS:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            clusters = KMeans(PAIRS, max_iter=ROUNDS, random_state=0).fit(descriptors)
-        if len(np.unique(clusters.labels_)) == PAIRS:
-            centres = clusters.cluster_centers_
+        clusters = faiss.Kmeans(
+            descriptors.shape[1],
+            PAIRS,
+            niter=ROUNDS,
+            min_points_per_centroid=1,
+            max_points_per_centroid=SAMPLED_PATCHES,
+        )
+        clusters.train(descriptors)
+        if len(np.unique(clusters.assign(descriptors)[1])) > PAIRS // 2:
+            centres = clusters.centroids
             alike_together = leaves_list(linkage(centres, "ward", optimal_ordering=True))
             return Vocabulary.with_mirror_images(centres[alike_together])
     raise CbirError("The pictures have too little detail to learn words from; add more pictures.")

@@ -122,3 +122,12 @@ def test_a_damaged_profile_is_refused(photos, tmp_path, content):
     (tmp_path / "p.json").write_text(content)
     result = run("index", photos, "--profile", tmp_path / "p.json")
     assert (result.exit_code, "is not a profile" in result.stderr) == (1, True)
+
+
+def test_rank_reads_only_the_pictures_that_it_uses(stripes, collection, monkeypatch):
+    monkeypatch.setattr("cbir.learning.information.balanced_sample.__defaults__", (24,))
+    totals = set()
+    ranking = cbir.rank_features(
+        stripes, collection=collection, profile="classic", on_progress=lambda _, n: totals.add(n)
+    )
+    assert (totals, ranking.pictures, ranking.classes) == ({24}, 24, 2)
