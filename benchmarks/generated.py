@@ -14,6 +14,7 @@ from benchmarks.harness import Row
 from benchmarks.queries import median_ms
 from cbir import Collection
 from cbir._util.arrays import as_float32
+from cbir._util.mapping import map_file
 from cbir._util.threads import map_in_threads, worker_pool
 from cbir.evaluation.metrics import recall
 from cbir.learning.space import unit_rows
@@ -21,7 +22,7 @@ from cbir.search.ranking import nearest, rank
 from cbir.search.shortlist import shortlist
 from cbir.search.vectors import SHORTLIST_SIZE, QueryVector
 from cbir.store.generation import CODE_BYTES
-from cbir.store.segment import Segment, map_file
+from cbir.store.segment import Segment
 from cbir.store.segments import segment_ranges
 from cbir.store.snapshot import Snapshot
 

@@ -12,10 +12,11 @@ from benchmarks import generated, pictures
 from benchmarks.harness import Bench, Row
 from benchmarks.queries import median_ms
 from cbir import Collection
+from cbir._util.mapping import map_file
 from cbir._util.threads import map_in_threads
 from cbir.learning.space import unit_rows
 from cbir.store import schema
-from cbir.store.segment import Segment, map_file
+from cbir.store.segment import Segment
 from cbir.store.segments import segment_ranges
 from cbir.store.snapshot import Snapshot
 from cbir.store.store import Store

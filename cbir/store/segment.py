@@ -4,7 +4,6 @@ import mmap
 import zlib
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import faiss
@@ -73,11 +72,6 @@ class Segment:
         buffer = np.concatenate([buffer, serialised, np.zeros(CHECKSUM_BYTES, np.uint8)])
         buffer[-CHECKSUM_BYTES:] = list(_checksum(buffer))
         return cls(ids, generation, buffer)
-
-
-def map_file(path: Path) -> mmap.mmap:
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def is_intact(content: mmap.mmap) -> bool:

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from cbir._util.files import replacing
+from cbir._util.mapping import map_file
 from cbir.features.recipe import Vectors
 from cbir.store.catalogue import IDS_PER_QUERY, Catalogue
 from cbir.store.generation import Generation
-from cbir.store.segment import Segment, is_intact, map_file
+from cbir.store.segment import Segment, is_intact
 
 # Eight segments of one size give way to one of the next. What is left over is the tail.
 SEGMENT_ROWS = (16384, 2048, 256)
