@@ -126,11 +126,16 @@ def _file_name(given: str, content: bytes) -> str:
 
 def _index(store: Store, path: bytes, profile: Profile) -> int:
     failures: list[Failure] = []
-    with closing(Run(store, profile, RunOptions(on_failure=failures.append))) as run:
-        run.add_kept(path)
-    row = store.catalogue.locations.at(path)
-    if row and row.state == State.PRESENT and row.content_id:
-        return row.content_id
+    for _ in range(2):  # A picture that was known may be pruned between reading and writing.
+        with closing(Run(store, profile, RunOptions(on_failure=failures.append))) as run:
+            run.add_kept(path)
+        row = store.catalogue.locations.at(path)
+        if row and row.state == State.PRESENT and row.content_id:
+            return row.content_id
+        if failures:
+            break
+    if not os.path.exists(path):
+        raise CbirError("The picture was removed while it was being added; add it again.")
     with store.catalogue.transaction() as transaction:
         transaction.delete_locations([path])
     reason = failures[0].reason if failures else "it is of no kind that can be indexed"

@@ -264,7 +264,7 @@ class Run:
             scanner = Scanner(self._store, self._writer, backlog, self._options.is_ready)
             for root in roots:
                 scanner.scan(root)
-            scanner.remember_links()
+            scanner.remember_layout()
             for path in scanner.scan_listed(with_sidecars(self._catalogue, listed, roots)):
                 doubtful.add(File(path, RETRY))
             self._process_backlog(backlog, self._writer, refresh=True)

@@ -14,6 +14,7 @@ from cbir.sources.buckets import list_objects
 from cbir.sources.folders import File, Walker, is_preview, is_reached_from
 from cbir.sources.reading import stamp_of
 from cbir.store.backlog import Backlog
+from cbir.store.drives import remember_mount_points
 from cbir.store.locations import Failure, LocationRow, State
 from cbir.store.store import Store
 
@@ -103,7 +104,8 @@ class Scanner:
         if folders:
             log.info("A list names files; %d folders in it were passed over", folders)
 
-    def remember_links(self) -> None:
+    def remember_layout(self) -> None:
+        remember_mount_points(self._writer.catalogue, self._walker.mount_points)
         remember_links(self._writer.catalogue, self._walker.links)
 
     def _note_unlisted(self) -> None:

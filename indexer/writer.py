@@ -9,6 +9,7 @@ from cbir.images.kinds import KINDS
 from cbir.sources.addresses import archive_kind, in_bucket, is_member, split_member
 from cbir.sources.folders import is_within
 from cbir.sources.reading import stamp_of
+from cbir.store.added import is_added, is_kept
 from cbir.store.catalogue import Catalogue
 from cbir.store.locations import (
     FINDABLE,
@@ -100,7 +101,9 @@ class Writer:
 
     def _write_states(self, transaction: Transaction) -> None:
         for state, paths in self._new_states.items():
-            if state:
+            if state == State.MISSING:  # A picture may have been added after its folder was listed.
+                transaction.set_state([path for path in paths if not is_kept(path)], state)
+            elif state:
                 transaction.set_state(paths, state)
             else:
                 transaction.delete_locations(paths)
@@ -116,16 +119,17 @@ class Writer:
     def commit(self, results: list[ReadResult]) -> None:
         results = sorted(results, key=lambda result: result.path)
         before = self.catalogue.locations.at_each([result.path for result in results])
-        read = {result.sha256: result for result in results if result.sha256}
-        extracted = {r.sha256: r.extracted for r in results if r.sha256 and r.extracted}
         # Drives and buckets are asked first, as a person's tag may be waiting for the transaction.
-        known = self.catalogue.content_ids(list(read))
+        known = self.catalogue.content_ids([result.sha256 for result in results if result.sha256])
         for result in results:
             if result.sha256 in known:
                 old = before.get(result.path)
                 old_id = old.content_id if old and old.state != State.MOVED else None
                 self.counts[self._classify(old_id, known[result.sha256])] += 1
         with self.catalogue.transaction() as transaction:
+            results = _unless_removed(transaction, results)
+            read = {result.sha256: result for result in results if result.sha256}
+            extracted = {r.sha256: r.extracted for r in results if r.sha256 and r.extracted}
             content_ids, added = transaction.put_contents(list(read), extracted)
             # A picture that was known when its file was read may have been removed since.
             results = [r for r in results if not r.sha256 or r.sha256 in content_ids]
@@ -190,6 +194,18 @@ class Writer:
         except OSError:
             self.trust(b"/".join(file.split(b"/")[:3]))
             return False
+
+
+def _unless_removed(transaction: Transaction, results: list[ReadResult]) -> list[ReadResult]:
+    """Writing a file whose picture was removed while it waited would bring the picture back."""
+    removed, kept = transaction.removed_among([result.path for result in results]), []
+    for result in results:
+        path, stamp = result.path, result.stamp
+        if removed.get(path) in (stamp, stamp._replace(changed_ns=UNSTAMPED)):
+            kept.append(ReadResult(path, stamp, State.REMOVED))
+        elif not (result.sha256 and is_added(path, result.sha256)) or is_kept(path):
+            kept.append(result)
+    return kept
 
 
 def _kept(old: LocationRow, reason: str | None) -> LocationRow:

@@ -168,7 +168,8 @@ def held(collection: "cbir.Collection", as_json: bool) -> None:
             print_json(one)
         else:
             where = ", ".join(map(printable, one.paths)) or "(its path is not known)"
-            click.echo(f"{one.id:6}  {where}: {printable('; '.join(one.tags))}")
+            names = [*one.tags, *(f"not {name}" for name in one.rejected)]
+            click.echo(f"{one.id:6}  {where}: {printable('; '.join(names))}")
     remedy = "`cbir tag restore` gives them back, and `cbir tag discard` drops them."
     click.echo(remedy if found else "No tags are held.", err=True)
 

@@ -18,8 +18,8 @@ from cbir.store import succession
 from cbir.store.browsing import metadata_of
 from cbir.store.catalogue import Catalogue
 from cbir.store.deletion import in_chunks
+from cbir.store.drives import absent_drives
 from cbir.store.locations import State
-from cbir.store.pruning import absent_sources
 from cbir.store.succession import Replacement, Sighting
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def follow_moved_edits(catalogue: Catalogue) -> None:
     if last_id <= followed:
         return
     if lost := succession.lost(catalogue):
-        unplugged = absent_sources(catalogue)
+        unplugged = absent_drives(catalogue)
         away = [s for s in unplugged if not catalogue.locations.counts(s)[State.MOVED]]
         lost = [one for one in lost if not any(is_within(one.path or b"", s) for s in away)]
     if lost and (new := succession.findable_after(catalogue, followed)):

@@ -13,7 +13,7 @@ from cbir.sources.folders import is_within
 from cbir.store import succession
 from cbir.store.catalogue import Catalogue
 from cbir.store.tag_edits import TagChange, editing
-from cbir.store.tags import BY_PEOPLE
+from cbir.store.tags import Origin
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,24 @@ class HeldTags:
         Where it was, if that is known.
     tags : list of str
         What people gave it.
+    rejected : list of str
+        What people said that it is not.
     """
 
     id: int
     paths: list[str]
     tags: list[str]
+    rejected: list[str]
 
 
 def list_held(catalogue: Catalogue) -> list[HeldTags]:
     paths = _chosen(catalogue, None)
-    names: dict[int, set[str]] = {id_: set() for id_ in paths}
-    for row in catalogue.tags.of(list(paths)):
-        if row.origin in BY_PEOPLE:
-            names[row.content_id].add(row.name)
-    return [HeldTags(id_, list(map(address_of, paths[id_])), sorted(names[id_])) for id_ in paths]
+    held = {id_: HeldTags(id_, list(map(address_of, own)), [], []) for id_, own in paths.items()}
+    for row in catalogue.tags.answers(list(paths)):
+        one = held[row.content_id]
+        if row.name not in (names := one.rejected if row.origin == Origin.REJECTED else one.tags):
+            names.append(row.name)
+    return list(held.values())
 
 
 def restore(catalogue: Catalogue, held: Pictures, to: Pictures | None) -> TagChange:

@@ -83,6 +83,14 @@ def is_reached_from(path: bytes, roots: set[bytes], *, is_folder: bool = False) 
     return True
 
 
+def is_mount_point(folder: bytes) -> bool:
+    """Whether it, or what it links to, is on another device than its parent."""
+    try:
+        return os.stat(folder).st_dev != os.stat(os.path.dirname(folder)).st_dev
+    except OSError:
+        return False
+
+
 def _warn(folder: bytes, error: OSError) -> None:
     log.warning("Cannot look into %s: %s", printable(folder), error.strerror)
 
@@ -106,6 +114,8 @@ class Walker:
         roots = set(roots)
         #: The resolved target of each link that was followed to a folder.
         self.links = {link: target for link, target in links if target not in roots}
+        #: The folders that were reached on another device than their parent.
+        self.mount_points: set[bytes] = set()
         self._claimed = roots | set(self.links.values())
         self._skip, self._exclude, self._on_error = skip, exclude, on_error
 
@@ -115,11 +125,13 @@ class Walker:
         if self._exclude(root):
             return
         if os.path.isdir(root):
-            yield from self._walk(root, root)
+            if is_mount_point(root):
+                self.mount_points.add(root)
+            yield from self._walk(root, root, os.stat(root).st_dev)
         elif os.path.isfile(root) and not self._skip(root):
             yield File(root, Stamp.of(os.stat(root)))
 
-    def _walk(self, folder: bytes, real_folder: bytes) -> Iterator[File]:
+    def _walk(self, folder: bytes, real_folder: bytes, device: int) -> Iterator[File]:
         try:
             with os.scandir(folder) as listing:
                 names = sorted(_sort_key(entry) for entry in listing)
@@ -150,7 +162,9 @@ class Walker:
                 self._on_error(folder, error)
                 continue
             if is_folder:
-                yield from self._walk(path, real)
+                if status.st_dev != device:
+                    self.mount_points.add(path)
+                yield from self._walk(path, real, status.st_dev)
             elif stat.S_ISREG(status.st_mode) and not self._skip(real):
                 yield File(path, Stamp.of(status))
 

@@ -1,6 +1,7 @@
 """The files of pictures that were added as bytes, which the collection itself keeps."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from cbir.store.schema import added_files
 from cbir.store.transaction import lock_contents
 
 FOLDER = "added"
+_KEPT_PATH = re.compile(rf"[/\\]{FOLDER}[/\\][0-9a-f]{{64}}[/\\][^/\\]+$".encode())
 
 
 class AddedFiles:
@@ -83,6 +85,11 @@ class AddedFiles:
 def is_added(path: bytes, sha256: bytes) -> bool:
     """Whether a collection keeps this file. It may be another, from which this one was copied."""
     return os.path.dirname(path).endswith(os.fsencode(os.sep.join(["", FOLDER, sha256.hex()])))
+
+
+def is_kept(path: bytes) -> bool:
+    """Whether this is the file of an added picture, and is there now."""
+    return bool(_KEPT_PATH.search(path)) and os.path.isfile(path)
 
 
 def copies_of(catalogue: Catalogue, picture_id: int, places: list[FileLocation]) -> list[bytes]:

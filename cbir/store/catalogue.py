@@ -21,7 +21,7 @@ from cbir.store.findings import Findings
 from cbir.store.generation import Generation
 from cbir.store.items import Items, is_further_item
 from cbir.store.locations import FileLocation, Locations, State
-from cbir.store.settings import FILES_VERSION, get_setting, put_setting
+from cbir.store.settings import DELETED_COUNT, FILES_VERSION, get_setting, put_setting
 from cbir.store.sidecars import pair_sidecars, sidecar_paths
 from cbir.store.tags import TagReader
 from cbir.store.transaction import Transaction, lock_contents
@@ -197,6 +197,7 @@ class Catalogue:
             row = {"name": generation.name, "arrays": generation.to_bytes()}
             connection.execute(schema.generations.insert(), row)
             put_setting(connection, "refit_due", False)
+            put_setting(connection, DELETED_COUNT, 0)
 
     def drop_generation(self) -> None:
         with self.engine.begin() as connection:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from cbir.store import schema
 from cbir.store.catalogue import IDS_PER_QUERY
 from cbir.store.former_paths import has_path
-from cbir.store.settings import put_setting
+from cbir.store.settings import DELETED_COUNT, get_setting, put_setting
 
 Key = TypeVar("Key")
 
@@ -50,6 +50,7 @@ def delete_contents(connection: sa.Connection, content_ids: Sequence[int]) -> No
             connection.execute(table.delete().where(table.c.content_id.in_(chunk)))
         connection.execute(schema.contents.delete().where(schema.contents.c.id.in_(chunk)))
     if content_ids:
-        put_setting(connection, "refit_due", True)
+        earlier = get_setting(connection, DELETED_COUNT) or 0
+        put_setting(connection, DELETED_COUNT, earlier + len(further) + len(content_ids))
         if connection.scalar(sa.select(schema.contents.c.id).limit(1)) is None:
             connection.execute(schema.generations.delete())

@@ -15,6 +15,7 @@ from cbir.store.extraction import (
 )
 from cbir.store.generation import METHOD, Generation, fit_generation
 from cbir.store.segments import SegmentFolder
+from cbir.store.settings import DELETED_COUNT
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ SAMPLE_SIZE = 2048
 # longer, and the work for each added picture stays constant.
 SMALL_GROWTH = 1.1
 LARGE_GROWTH = 2.0
+# Deleted pictures keep their rows in the segments, and their places in a shortlist, until then.
+SHRINKAGE = 0.1
 
 
 def fit(catalogue: Catalogue) -> Generation | None:
@@ -44,7 +47,8 @@ def fit(catalogue: Catalogue) -> Generation | None:
 
 def is_outgrown(catalogue: Catalogue, generation: Generation) -> bool:
     growth = SMALL_GROWTH if generation.fitted_count < SAMPLE_SIZE else LARGE_GROWTH
-    return catalogue.content_count() >= growth * generation.fitted_count
+    deleted, fitted = catalogue.setting(DELETED_COUNT) or 0, generation.fitted_count
+    return catalogue.content_count() + deleted >= growth * fitted or deleted >= SHRINKAGE * fitted
 
 
 def refresh(catalogue: Catalogue, segments: SegmentFolder, *, refit: bool) -> None:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from cbir.store.locations import FINDABLE, State
 from cbir.store.schema import former_paths, locations, tag_history, tags
-from cbir.store.tags import BY_PEOPLE, lock_tags
+from cbir.store.tags import ANSWERS, lock_tags
 
 
 def note_leaving(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
@@ -28,10 +28,10 @@ def has_path(content_id: sa.ColumnElement[int], *states: State) -> sa.ColumnElem
 
 
 def is_unsettled(content_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
-    """People tagged it, and no edited version has taken its tags over."""
+    """People gave or denied it a tag, and no edited version has taken that over."""
     own, left = tags.alias(), former_paths.alias()
     departures = sa.exists().where(left.c.content_id == content_id)
-    tagged = sa.exists().where(own.c.content_id == content_id, own.c.origin.in_(BY_PEOPLE))
+    tagged = sa.exists().where(own.c.content_id == content_id, own.c.origin.in_(ANSWERS))
     return tagged & (~departures | departures.where(left.c.heir_id.is_(None)))
 
 

@@ -45,7 +45,7 @@ class State(StrEnum):
 
 
 FINDABLE = (State.PRESENT, State.MISSING)
-_GONE = (State.MISSING, State.MOVED)
+GONE = (State.MISSING, State.MOVED)
 
 
 class LocationRow(NamedTuple):
@@ -223,7 +223,7 @@ class Locations:
     def failures(self, under: bytes | None = None) -> list[Failure]:
         """With the pictures that are kept as they were after a read that failed."""
         unread = locations.c.reason.is_not(None) & (locations.c.state != State.SKIPPED)
-        query = _ROWS.where(within(under), unread, locations.c.state.not_in(_GONE))
+        query = _ROWS.where(within(under), unread, locations.c.state.not_in(GONE))
         return [row.failure for row in sorted(self._select(query))]
 
     def counts(self, under: bytes | None = None) -> Counter[str]:

@@ -4,8 +4,7 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import sqlalchemy as sa
@@ -16,9 +15,11 @@ from cbir.sources.addresses import address_of, in_bucket, location_of, split_mem
 from cbir.sources.folders import is_within
 from cbir.store.catalogue import Catalogue
 from cbir.store.deletion import delete_contents, in_chunks
+from cbir.store.drives import absent_drives, doubtful_folders
+from cbir.store.fitting import is_outgrown
 from cbir.store.former_paths import is_unsettled
 from cbir.store.items import is_further_item
-from cbir.store.locations import State, within
+from cbir.store.locations import GONE, State, within
 from cbir.store.schema import contents, locations, sources
 from cbir.store.settings import note_changed_files
 from cbir.store.store import Store
@@ -40,11 +41,12 @@ class PruneReport:
     pictures : int
         Those that are left with no path. Their vectors, thumbnails and labels go.
     labelled : int
-        Those among them that have a label from the user.
+        Those among them that have a tag or a rejection from the user.
     forgotten : bool
         False after a dry run or a refusal, and if there was nothing to forget.
     absent : list of str
-        The sources that are kept although all their files are gone, as on an unplugged drive.
+        The sources and folders that are kept although their files are gone, as they may be on a
+        drive that is unplugged.
     held : int
         The pictures that are kept for their tags although they have no path. See `Tags.held`.
     """
@@ -92,7 +94,7 @@ def prune(
     if not shown or not confirm(shown.report(forgotten=False)):
         return shown.report(forgotten=False)
     with store.writing():
-        plan = _plan(catalogue, root, shown)
+        plan, state = _plan(catalogue, root, shown), catalogue.state()
         with catalogue.engine.begin() as connection:
             lock_contents(connection)
             lock_tags(connection)
@@ -100,15 +102,10 @@ def prune(
                 raise CbirError(
                     "A picture has just been tagged, so nothing was forgotten; try again."
                 )
-            for table, paths in ((locations, list(plan.paths)), (sources, plan.sources)):
-                for chunk in in_chunks(paths):
-                    connection.execute(table.delete().where(table.c.path.in_(chunk)))
-            is_removed = locations.c.state == State.REMOVED
-            for source in plan.sources:
-                connection.execute(locations.delete().where(within(source), is_removed))
-            delete_contents(connection, plan.content_ids)
-            note_changed_files(connection)
-        if plan.content_ids:
+            plan = _forget(connection, plan)
+        # Otherwise the segments serve as they are, and searches pass over the rows that are gone.
+        generation = catalogue.undamaged_generation() if plan.content_ids else None
+        if catalogue.state() != state or (generation and is_outgrown(catalogue, generation)):
             store.refresh()
     return plan.report(forgotten=bool(plan))
 
@@ -137,12 +134,11 @@ def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None)
         # An archive that the last run did not read may be on a drive that is now back.
         return _is_absent(_file(path)) or (_file(path) != path and was_read(_file(path)))
 
-    absent = [s for s in absent_sources(catalogue) if root is None or not is_within(root, s)]
-    if root is None:
-        absent += _absent_folders(catalogue, known)
+    away = sorted({*absent_drives(catalogue), *doubtful_folders(catalogue, listed=root is None)})
+    absent = [folder for folder in away if root is None or not is_within(root, folder)]
     rows = [
         row
-        for row in catalogue.locations.rows(root, states=(State.MISSING, State.MOVED))
+        for row in catalogue.locations.rows(root, states=GONE)
         if (agreed is None or row.path in agreed.paths)
         and not any(is_within(row.path, source) for source in absent)
         and is_gone(row.path, row.state)
@@ -167,47 +163,46 @@ def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None)
     with catalogue.engine.connect() as connection:
         ids = _left_without_path(connection, Counter(filter(None, (r.content_id for r in rows))))
         if root is None:  # What an edit has replaced belongs to no folder.
-            placed = sa.exists().where(locations.c.content_id == contents.c.id)
-            placed |= is_further_item(contents.c.id)  # type: ignore[assignment]
-            ids |= set(connection.scalars(sa.select(contents.c.id).where(~placed)))
+            ids.update(_pathless(connection, agreed.content_ids if agreed else None))
         ids = ids if agreed is None else ids.intersection(agreed.content_ids)
         kept = held(connection).keys()
     forgotten = sorted(ids - kept)
-    spared = [source for source in absent if root is None or is_within(source, root)]
+    spared = [folder for folder in absent if root is None or is_within(folder, root)]
+    spared = [folder for folder in spared if sum(is_within(folder, s) for s in spared) == 1]
     return _Plan(paths, spent, forgotten, _labelled(catalogue, forgotten), spared, len(kept))
 
 
-def absent_sources(catalogue: Catalogue) -> list[bytes]:
-    """Those with missing files and none that is there. A mount point may be left, but is empty."""
-    known = catalogue.locations
+def _forget(connection: sa.Connection, plan: _Plan) -> _Plan:
+    """What was forgotten. Since the plan was made, `add` and `remove` may have changed its rows."""
+    path, paths = locations.c.path, {}
+    for chunk in in_chunks(list(plan.paths)):
+        # The state is tested outside SQL, lest SQLite choose its index.
+        rows = connection.execute(sa.select(path, locations.c.state).where(path.in_(chunk)))
+        gone = {row.path: row.state for row in sorted(rows) if row.state in GONE}
+        connection.execute(locations.delete().where(path.in_(list(gone))))
+        paths |= gone
+    spent = []
+    for source in plan.sources:
+        in_use = sa.exists().where(within(source), locations.c.state != State.REMOVED)
+        if not connection.scalar(sa.select(in_use)):
+            connection.execute(locations.delete().where(within(source)))
+            connection.execute(sources.delete().filter_by(path=source))
+            spent.append(source)
+    ids = _pathless(connection, plan.content_ids)
+    delete_contents(connection, ids)
+    note_changed_files(connection)
+    labelled = plan.labelled.intersection(ids)
+    return replace(plan, paths=paths, sources=spent, content_ids=ids, labelled=labelled)
 
-    def is_absent(source: bytes) -> bool:
-        if not any(known.rows(source, states=[State.MISSING], page=1)):
-            return False
-        rows = known.rows(source, page=64, members=False)
-        seen = (row.path for row in rows if row.state in (State.PRESENT, State.ARCHIVE))
-        return not any(in_bucket(path) or os.path.isfile(path) for path in seen)
 
-    return list(filter(is_absent, known.sources()))
-
-
-def _absent_folders(catalogue: Catalogue, known: list[bytes]) -> list[bytes]:
-    """Files from a list have no source, so their folders stand in: those that are gone or empty."""
-
-    @cache
-    def topmost(folder: bytes) -> bytes | None:
-        with suppress(FileNotFoundError), os.scandir(folder) as entries:
-            if any(entries):
-                return None
-        parent = os.path.dirname(folder)
-        return (parent != folder and topmost(parent)) or folder
-
-    found = set()
-    for row in catalogue.locations.rows(states=[State.MISSING]):
-        if not in_bucket(row.path) and not any(is_within(row.path, source) for source in known):
-            with suppress(OSError):
-                found.add(topmost(os.path.dirname(_file(row.path))))
-    return sorted(filter(None, found))
+def _pathless(connection: sa.Connection, among: list[int] | None) -> list[int]:
+    """Of these pictures, or of all."""
+    placed = sa.exists().where(locations.c.content_id == contents.c.id)
+    query = sa.select(contents.c.id).where(~placed, ~is_further_item(contents.c.id))
+    if among is None:
+        return list(connection.scalars(query))
+    chunks = (query.where(contents.c.id.in_(chunk)) for chunk in in_chunks(among))
+    return [id_ for chunk in chunks for id_ in connection.scalars(chunk)]
 
 
 def _labelled(catalogue: Catalogue, ids: list[int]) -> set[int]:

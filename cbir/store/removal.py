@@ -32,4 +32,5 @@ def remove(store: Store, picture_ids: Sequence[int]) -> int:
                 ]
             )
             delete_contents(connection, [content_id])
+            transaction.put_setting("refit_due", True)  # So that it leaves the segments too.
     return len(hashes)

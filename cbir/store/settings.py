@@ -11,6 +11,8 @@ from cbir.store.schema import settings
 FILES_VERSION = "files_version"
 #: Changes with every write to the tags.
 TAGS_VERSION = "tags_version"
+#: How many pictures and items were deleted since the generation was fitted.
+DELETED_COUNT = "deleted_count"
 
 _BY_NAME = sa.select(settings.c.value).where(settings.c.name == sa.bindparam("name"))
 

@@ -12,7 +12,7 @@ from cbir.store.former_paths import has_path, is_held, is_unsettled
 from cbir.store.locations import FINDABLE, State
 from cbir.store.schema import contents, details, former_paths, locations, tag_history, tags
 from cbir.store.tag_edits import editing
-from cbir.store.tags import BY_PEOPLE
+from cbir.store.tags import ANSWERS
 
 _former = former_paths.c
 
@@ -89,7 +89,7 @@ def _put(connection: sa.Connection, found: Replacement, **outcome: int) -> None:
 
 def lost(catalogue: Catalogue) -> list[Sighting]:
     """The pictures with people's tags that are present nowhere, and where each was last."""
-    tagged = sa.select(tags.c.content_id).where(tags.c.origin.in_(BY_PEOPLE))
+    tagged = sa.select(tags.c.content_id).where(tags.c.origin.in_(ANSWERS))
     paths = [
         sa.select(table.c.path).where(table.c.content_id == contents.c.id).limit(1)
         for table in (locations, former_paths)
@@ -127,7 +127,7 @@ def held_in(catalogue: Catalogue) -> dict[int, list[bytes]]:
 
 def held(connection: sa.Connection) -> dict[int, list[bytes]]:
     """The former paths of each picture that is kept only for its tags."""
-    query = sa.select(tags.c.content_id).where(tags.c.origin.in_(BY_PEOPLE)).distinct()
+    query = sa.select(tags.c.content_id).where(tags.c.origin.in_(ANSWERS)).distinct()
     ids: Sequence[int] = connection.scalars(query.where(is_held(tags.c.content_id))).all()
     paths = defaultdict(list)
     for chunk in in_chunks(ids):

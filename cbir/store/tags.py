@@ -25,6 +25,8 @@ class Origin(StrEnum):
 
 
 BY_PEOPLE = (Origin.PERSON, Origin.LABEL)
+#: All that people said, which no run can make again.
+ANSWERS = (*BY_PEOPLE, Origin.REJECTED)
 
 
 class TagRow(NamedTuple):
@@ -130,6 +132,11 @@ class TagReader:
         with self._engine.connect() as connection:
             condition = _IS_FOUND if content_ids is None else IN_FORCE
             return sorted(select_rows(connection, content_ids, condition))
+
+    def answers(self, content_ids: Sequence[int]) -> list[TagRow]:
+        """The tags that people gave these pictures, and their rejections."""
+        with self._engine.connect() as connection:
+            return sorted(select_rows(connection, content_ids, tags.c.origin.in_(ANSWERS)))
 
     def stored(self) -> list[TagRow]:
         """The tags in force on all pictures, and the rejections."""

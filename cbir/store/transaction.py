@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cbir.features.recipe import Recipe, Vectors
 from cbir.images.sidecars import Sidecar
 from cbir.sources.addresses import members_root
+from cbir.sources.folders import Stamp
 from cbir.store.checksums import checksum
 from cbir.store.details import EmbeddedMetadata, add_details
 from cbir.store.former_paths import note_leaving
@@ -115,6 +116,12 @@ class Transaction:
         self._update(
             members & state.not_in([State.MISSING, State.MOVED, State.REMOVED]), state=State.MISSING
         )
+
+    def removed_among(self, paths: Sequence[bytes]) -> dict[bytes, Stamp]:
+        """The stamp that each of these files had when its picture was removed, if it was."""
+        rows = self._connection.execute(sa.select(locations).where(locations.c.path.in_(paths)))
+        removed = (LocationRow._make(row) for row in rows if row.state == State.REMOVED)
+        return {row.path: row.stamp for row in removed}
 
     def has_content(self, content_id: int | None) -> bool:
         return bool(self._connection.scalar(sa.select(contents.c.id).filter_by(id=content_id)))
