@@ -43,6 +43,7 @@ SUITES = (
     "accidents",
     "edits",
     "scale",
+    "shortlist",
     "refit",
     "sidecars",
     "stereo",

@@ -1,6 +1,5 @@
 """Segments of a million pictures that do not exist, made to resemble a real collection's."""
 
-import copy
 import json
 import sys
 from collections.abc import Iterator
@@ -19,9 +18,7 @@ from cbir._util.threads import map_in_threads, worker_pool
 from cbir.evaluation.metrics import recall
 from cbir.learning.space import unit_rows
 from cbir.search.ranking import nearest, rank
-from cbir.search.shortlist import shortlist
-from cbir.search.vectors import SHORTLIST_SIZE, QueryVector
-from cbir.store.generation import CODE_BYTES
+from cbir.search.vectors import QueryVector
 from cbir.store.segment import Segment
 from cbir.store.segments import segment_ranges
 from cbir.store.snapshot import Snapshot
@@ -79,27 +76,6 @@ def measure(real: Snapshot, folder: Path) -> Iterator[Row]:
     found = [nearest(snapshot, QueryVector(query, weights), 10, set)[0] for query in queries]
     recalls = list(map(recall, found, flat.search(weighted, 10)[1] + 1))
     yield Row("Generated: recall@10 among a million", f"{np.mean(recalls):.3f}", "0.98")
-    del flat
-
-    # Only codes are read here: the million's, ten times over, with one bit in 16 flipped.
-    random, full = np.random.default_rng(0), segments[: MILLION // len(segments[0].ids)]
-    larger = []
-    for ids in segment_ranges(10 * MILLION):
-        segment, index = (
-            copy.copy(full[random.integers(len(full))]),
-            faiss.IndexBinaryFlat(8 * CODE_BYTES),
-        )
-        flips = np.bitwise_and.reduce(
-            random.integers(256, size=(4, len(ids), CODE_BYTES), dtype=np.uint8)
-        )
-        index.add(segment.index.reconstruct_n(0, len(ids)) ^ flips)
-        segment.ids, segment.index = ids, index
-        larger.append(segment)
-    snapshot = Snapshot(generation, tuple(larger))
-    listing = median_ms(
-        lambda query: shortlist(snapshot, query, weights, SHORTLIST_SIZE), list(queries)
-    )
-    yield Row("Generated: Hamming shortlist of ten million", listing, "30 ms")
 
 
 def _peak_mb() -> float:

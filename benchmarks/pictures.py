@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, cbir
 from cbir._util.threads import map_in_threads
 
 # Without corel1k and ukbench, whose pictures serve as queries and as the sources of crops.
@@ -23,6 +23,13 @@ def small(bench: Bench, count: int) -> Path:
     """Variants of the small sets' pictures."""
     originals = [path for name in SMALL_SETS for path in jpegs(bench.data / name)]
     return _variants(bench.work / f"small-{count}", originals, count)
+
+
+def collection(bench: Bench, count: int, profile: str = "default") -> Path:
+    """Of so many `small` pictures. The work folder keeps it, so a suite must not change it."""
+    folder = bench.work / f"{profile}-{count}"
+    cbir("index", small(bench, count), "-c", folder, "--profile", profile)
+    return folder
 
 
 def jpegs(folder: Path) -> list[Path]:

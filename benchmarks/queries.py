@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from werkzeug.datastructures import FileStorage
@@ -16,25 +17,40 @@ from benchmarks import pictures
 from benchmarks.harness import CBIR, Bench, Row
 from cbir import Collection
 
+COLLECTIONS = ((10_000, "default"), (100_000, "classic"))
+TARGET = "40 ms"
+
 
 def run(bench: Bench) -> Iterator[Row]:
-    folder = bench.indexed(pictures.small(bench, 10_000))[0]
     small = pictures.jpegs(bench.data / "corel1k")[::20]
     large = pictures.jpegs(pictures.twelve_megapixel(bench, 100))[:20]
-    with Collection(folder) as collection:
-        yield Row("Python, warm, small picture", median_ms(collection.search, small), "60 ms")
-        yield Row("Python, warm, 12 MP", median_ms(collection.search, large), "60 ms")
-        yield Row("Python, warm, by stored id", median_ms(collection.search, list(range(1, 51))))
+    for count, profile in COLLECTIONS:
+        among = f"among {count:,}, `{profile}`"
+        with Collection(pictures.collection(bench, count, profile)) as collection:
+            ids, search = list(range(1, 51)), collection.search
+            yield Row(f"A small picture {among}", median_ms(search, small), TARGET)
+            yield Row(f"12 MP {among}", median_ms(search, large))
+            yield Row(f"A stored id {among}", median_ms(search, ids))
+            whole = partial(search, weights={"parts": 0})
+            yield Row(f"A stored id without parts {among}", median_ms(whole, ids))
+            started = time.perf_counter()
+            done = len(list(collection.search_each(small * 2)))
+            rate = done / (time.perf_counter() - started)
+            yield Row(f"Small pictures on all cores {among}", f"{rate:.0f} a second")
 
 
-def median_ms(ask: Callable[..., object], queries: list) -> str:
+def median_seconds(ask: Callable[..., object], queries: list) -> float:
     ask(queries[-1])
     times = []
     for query in queries:
         started = time.perf_counter()
         ask(query)
         times.append(time.perf_counter() - started)
-    return f"{1000 * statistics.median(times):.0f} ms"
+    return statistics.median(times)
+
+
+def median_ms(ask: Callable[..., object], queries: list) -> str:
+    return f"{1000 * median_seconds(ask, queries):.0f} ms"
 
 
 @contextmanager

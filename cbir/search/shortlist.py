@@ -6,7 +6,9 @@ import faiss
 import numpy as np
 
 from cbir._util.threads import core_count
+from cbir.store.code_lists import CodeLists
 from cbir.store.generation import CODE_BYTES
+from cbir.store.segment import Segment
 from cbir.store.snapshot import Snapshot
 
 #: A thread is worth starting for about this many codes.
@@ -16,30 +18,29 @@ CODES_PER_THREAD = 400_000
 def shortlist(
     snapshot: Snapshot, embedding: np.ndarray, weights: np.ndarray, size: int
 ) -> np.ndarray:
-    """The ids of the `size` nearest, in ascending order."""
+    """The ids of the `size` nearest, in ascending order. Among millions it may miss a few."""
     generation = snapshot.generation
     code = generation.codes(generation.blocks(embedding[None]), weights)
 
-    def scan(numbers: range) -> np.ndarray:
+    def scan(files: list[Segment | CodeLists]) -> np.ndarray:
         """Keys of distance and id. Nothing beyond the last one kept so far need be looked at."""
         faiss.omp_set_num_threads(1)  # For this thread.
         keys, waiting, radius = [], 0, 8 * CODE_BYTES + 1
-        for number in numbers:
-            first_id, index = snapshot.code_index(number, weights)
-            _, distances, rows = index.range_search(code, radius)
-            keys.append(distances.astype(np.int64) << 32 | rows + first_id)
+        for file in files:
+            _, distances, rows = snapshot.code_index(file, weights).range_search(code, radius)
+            keys.append(distances.astype(np.int64) << 32 | rows + file.ids.start)
             if (waiting := waiting + len(rows)) >= size:
                 keys, waiting = [_smallest(keys, size)], 0
                 radius = int(keys[0].max() >> 32)
         return _smallest(keys, size)
 
-    indexes = range(snapshot.index_count)
-    threads = min(core_count(), snapshot.last_id // CODES_PER_THREAD, len(indexes))
+    files = snapshot.code_files(weights, size)
+    threads = min(core_count(), snapshot.last_id // CODES_PER_THREAD, len(files))
     if threads < 2:
-        found = [scan(indexes)]
+        found = [scan(files)]
     else:
         with ThreadPoolExecutor(threads) as pool:
-            found = list(pool.map(scan, (indexes[n::threads] for n in range(threads))))
+            found = list(pool.map(scan, (files[n::threads] for n in range(threads))))
     return np.sort(_smallest(found, size) & 0xFFFFFFFF)
 
 

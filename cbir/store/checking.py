@@ -154,6 +154,7 @@ def _check_derived(store: Store, on_progress: Progress) -> Iterator[Problem]:
 def _segment_faults(store: Store, generation: Generation, on_progress: Progress) -> Iterator[str]:
     catalogue, last_id = store.catalogue, store.catalogue.state()[1]
     unsealed = set(damaged_records.lacking_checksums(catalogue, vectors))
+    yield from ["failed their checksum"] * store.segments.delete_damaged_lists(generation)
     for ids in segments.segment_ranges(last_id):
         if len(ids) not in segments.SEGMENT_ROWS:
             continue

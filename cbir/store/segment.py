@@ -30,7 +30,7 @@ class Segment:
         codes, self.blocks, self.embeddings, self.patch_codes, parts = _sections(
             ids, generation, buffer
         )
-        self.index = _open_index(codes)
+        self.index = open_index(codes)
         self._parts_bytes = parts[:-CHECKSUM_BYTES]
 
     @cached_property
@@ -69,9 +69,14 @@ class Segment:
         codes[: len(serialised)] = serialised
         serialised = faiss.serialize_index_binary(parts)
         del parts
-        buffer = np.concatenate([buffer, serialised, np.zeros(CHECKSUM_BYTES, np.uint8)])
-        buffer[-CHECKSUM_BYTES:] = list(_checksum(buffer))
-        return cls(ids, generation, buffer)
+        return cls(ids, generation, sealed(buffer, serialised))
+
+
+def sealed(*sections: np.ndarray) -> np.ndarray:
+    """End to end, with the checksum that `is_intact` looks for."""
+    buffer = np.concatenate([*sections, np.zeros(CHECKSUM_BYTES, np.uint8)])
+    buffer[-CHECKSUM_BYTES:] = list(_checksum(buffer))
+    return buffer
 
 
 def is_intact(content: mmap.mmap) -> bool:
@@ -79,7 +84,7 @@ def is_intact(content: mmap.mmap) -> bool:
     return len(buffer) > HEADER_BYTES and _checksum(buffer) == buffer[-CHECKSUM_BYTES:].tobytes()
 
 
-def _open_index(content: np.ndarray) -> Any:
+def open_index(content: np.ndarray) -> Any:
     """Without a copy, so `content` must outlive the index."""
     if not hasattr(faiss, "ZeroCopyIOReader"):  # FAISS 1.10 is the last for macOS 13 on Arm.
         return faiss.deserialize_index_binary(content)

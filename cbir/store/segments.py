@@ -4,6 +4,7 @@ They are a cache of the catalogue. Which ones should exist follows from the high
 there is no manifest, and any process may build one that is missing or damaged.
 """
 
+import mmap
 import os
 import re
 from contextlib import AbstractContextManager, suppress
@@ -15,6 +16,7 @@ from cbir._util.files import replacing
 from cbir._util.mapping import map_file
 from cbir.features.recipe import Vectors
 from cbir.store.catalogue import IDS_PER_QUERY, Catalogue
+from cbir.store.code_lists import CodeLists, listed_ranges
 from cbir.store.generation import Generation
 from cbir.store.segment import Segment, is_intact
 
@@ -58,9 +60,29 @@ class SegmentFolder:
         return self._map(ids, generation) or built
 
     def write_all(self, generation: Generation) -> None:
-        for ids in segment_ranges(self._catalogue.state()[1]):
+        last_id = self._catalogue.state()[1]
+        for ids in segment_ranges(last_id):
             if len(ids) in SEGMENT_ROWS and not self._map(ids, generation):
                 self._save(self._build(ids, generation), generation)
+        for ids in listed_ranges(last_id):
+            if not self.code_lists(ids, generation):
+                inside = (own for own in segment_ranges(last_id) if own.start in ids)
+                segments = [self.load(own, generation, save=True) for own in inside]
+                self._save(CodeLists.build(segments), generation)
+
+    def code_lists(self, ids: range, generation: Generation) -> CodeLists | None:
+        """None unless a writer has built them. A search is only slower without."""
+        content = self._content(ids, generation)
+        return CodeLists(ids, content) if content else None
+
+    def delete_damaged_lists(self, generation: Generation) -> int:
+        """Read them in full, even if they were checked before. Returns how many were damaged."""
+        paths = (self._path(ids, generation) for ids in listed_ranges(self._catalogue.state()[1]))
+        damaged = [path for path in paths if path.exists() and not _is_intact_file(path)]
+        for path in damaged:
+            with suppress(OSError):
+                path.unlink()
+        return len(damaged)
 
     def has_file(self, ids: range, generation: Generation) -> bool:
         return self._path(ids, generation).exists()
@@ -74,7 +96,8 @@ class SegmentFolder:
 
     def delete_unused(self, generation: Generation | None) -> None:
         """A searcher keeps what it has mapped. Where that forbids deleting, a later run will."""
-        ranges = segment_ranges(self._catalogue.state()[1])
+        last_id = self._catalogue.state()[1]
+        ranges = segment_ranges(last_id) + listed_ranges(last_id)
         needed = {self._path(ids, generation) for ids in ranges} if generation else set()
         # The pattern is narrow because the user's own files may share the collection's folder.
         for path in set(self._folder.glob("*/*-*.faiss*")) - needed:
@@ -99,7 +122,7 @@ class SegmentFolder:
             ids, generation, (chunk(ids[at : at + IDS_PER_QUERY]) for at in starts)
         )
 
-    def _save(self, segment: Segment, generation: Generation) -> None:
+    def _save(self, segment: Segment | CodeLists, generation: Generation) -> None:
         path = self._path(segment.ids, generation)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
@@ -107,6 +130,10 @@ class SegmentFolder:
         _mark_checked(path)
 
     def _map(self, ids: range, generation: Generation) -> Segment | None:
+        content = self._content(ids, generation)
+        return Segment(ids, generation, content) if content else None
+
+    def _content(self, ids: range, generation: Generation) -> mmap.mmap | None:
         path = self._path(ids, generation)
         try:
             status = path.stat()
@@ -117,7 +144,13 @@ class SegmentFolder:
             if not is_intact(buffer):
                 return None
             _mark_checked(path)
-        return Segment(ids, generation, buffer)
+        return buffer
+
+
+def _is_intact_file(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return is_intact(map_file(path))
+    return False
 
 
 def _mark_checked(path: Path) -> None:

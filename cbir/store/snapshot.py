@@ -9,12 +9,15 @@ import numpy as np
 from cbir._util.arrays import as_float32
 from cbir.features.patch_codes import as_words
 from cbir.matching.keypoints import Descriptors
+from cbir.store.code_lists import LISTED_ROWS, CodeLists
 from cbir.store.generation import CODE_BYTES, Generation
 from cbir.store.part_index import Neighbours, nearest_codes
 from cbir.store.segment import Segment
 
 # Beyond this many pictures, the embeddings that a search touched are not left mapped.
 RESIDENT_PICTURES = 150_000
+# A wider shortlist, as a filter asks for, reaches beyond the lists that a query visits.
+PICTURES_PER_CANDIDATE = 2000
 
 
 @dataclass(frozen=True)
@@ -23,23 +26,29 @@ class Snapshot:
 
     generation: Generation
     segments: tuple[Segment, ...]
+    code_lists: tuple[CodeLists, ...] = ()
 
     @property
     def last_id(self) -> int:
         return self.segments[-1].ids[-1]
 
-    @property
-    def index_count(self) -> int:
-        return len(self.segments)
+    def code_files(self, weights: np.ndarray, size: int) -> list[Segment | CodeLists]:
+        """Where to look for the `size` nearest codes. Between them they have each id once."""
+        is_narrow = size * PICTURES_PER_CANDIDATE <= self.last_id
+        lists = self.code_lists if is_narrow and self._has_codes_for(weights) else ()
+        listed = {own.ids.start // LISTED_ROWS for own in lists}
+        return [*lists, *(s for s in self.segments if (s.ids[0] - 1) // LISTED_ROWS not in listed)]
 
-    def code_index(self, number: int, weights: np.ndarray) -> tuple[int, faiss.IndexBinary]:
-        """One of the indexes of codes that follow these weights, and the id of its first row."""
-        segment = self.segments[number]
-        if np.array_equal(weights, self.generation.weights):
-            return segment.ids.start, segment.index
+    def code_index(self, file: Segment | CodeLists, weights: np.ndarray) -> faiss.IndexBinary:
+        """Of codes that follow these weights. Its rows count from the file's first id."""
+        if isinstance(file, CodeLists) or self._has_codes_for(weights):
+            return file.index
         index = faiss.IndexBinaryFlat(8 * CODE_BYTES)
-        index.add(self.generation.codes(segment.blocks, weights))
-        return segment.ids.start, index
+        index.add(self.generation.codes(file.blocks, weights))
+        return index
+
+    def _has_codes_for(self, weights: np.ndarray) -> bool:
+        return np.array_equal(weights, self.generation.weights)
 
     def nearest_local_codes(self, query: Descriptors, count: int) -> Neighbours:
         return nearest_codes([segment.parts for segment in self.segments], query, count)
@@ -64,6 +73,6 @@ class Snapshot:
         """Each segment that has some of the ids, which those are, and their rows in it."""
         starts = [segment.ids.start for segment in self.segments]
         homes = np.searchsorted(starts, ids, side="right") - 1
-        for home in np.unique(homes):
+        for home in np.flatnonzero(np.bincount(homes)):
             inside = homes == home
             yield self.segments[home], inside, ids[inside] - starts[home]

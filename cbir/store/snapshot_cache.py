@@ -6,6 +6,7 @@ from contextlib import suppress
 from cbir.errors import CbirError
 from cbir.store import fitting
 from cbir.store.catalogue import Catalogue
+from cbir.store.code_lists import listed_ranges
 from cbir.store.generation import Generation
 from cbir.store.segments import SegmentFolder, segment_ranges
 from cbir.store.snapshot import Snapshot
@@ -67,13 +68,18 @@ class SnapshotCache:
         ):
             generation: Generation | None = old.generation
             opened = {segment.ids: segment for segment in old.segments}
+            listed = {lists.ids: lists for lists in old.code_lists}
         else:
             # Until the first indexer stores a generation, a searcher fits one for itself.
-            generation, opened = catalogue.generation() or fitting.fit(catalogue), {}
+            generation, opened, listed = catalogue.generation() or fitting.fit(catalogue), {}, {}
         if generation is None:
             return None
         segments = (
             opened.get(ids) or self._segments.load(ids, generation, save=name is not None)
             for ids in segment_ranges(last_id)
         )
-        return Snapshot(generation, tuple(segments))
+        lists = (
+            listed.get(ids) or self._segments.code_lists(ids, generation)
+            for ids in listed_ranges(last_id)
+        )
+        return Snapshot(generation, tuple(segments), tuple(filter(None, lists)))
