@@ -1,9 +1,12 @@
 """Groups, the audit and teaching, over HTTP and in the browser."""
 
+import threading
+
 import pytest
 from kinds import draw, draw_all, kind_of
 
 from cbir.indexer import index
+from cbir.web import jobs
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -45,6 +48,22 @@ def test_the_api_gives_what_the_library_does(make_app, collection, kinds):
     assert "answer-yes" not in reader.get("/teach", query_string=name).text
     client.post("/api/teach/stop", json=name)
     assert client.get("/api/teach/applied").json["categories"] == []
+
+
+def test_the_home_page_is_fetched_again_until_it_has_the_groups(
+    make_app, collection, kinds, monkeypatch
+):
+    release, groups = threading.Event(), collection.groups
+    monkeypatch.setattr(collection, "groups", lambda _: release.wait() and groups())
+    client = make_app(collection).test_client()
+    current = f'data-version="{client.get("/api/changes").json["version"]}"'
+    monkeypatch.setattr(jobs, "PATIENCE_SECONDS", 0)
+    waiting = client.get("/").text
+    release.set()
+    assert "Finding groups" in waiting
+    assert current not in waiting
+    monkeypatch.setattr(jobs, "PATIENCE_SECONDS", None)
+    assert current in client.get("/").text
 
 
 def test_from_a_group_to_a_category_by_key_and_touch(serve, make_app, visit, collection, kinds):
