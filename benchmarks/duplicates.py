@@ -1,5 +1,6 @@
 """Whether `cbir duplicates` keeps its promises, and how much it finds."""
 
+import hashlib
 import json
 import os
 import random
@@ -120,19 +121,27 @@ def _promises(bench: Bench, photographs: Sequence[Path]) -> Iterator[Row]:
     yield Row("Made-up bursts of four that `--bursts` lists whole", f"{len(families)} of {total}")
 
 
+def peer_vectors(bench: Bench, paths: Sequence[str]) -> list[np.ndarray]:
+    """pHash's and the script's. The script takes minutes, so the work folder keeps them."""
+    digest = hashlib.sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()
+    if not (kept := bench.work / f"peer-vectors-{digest[:16]}.npz").exists():
+        (folder := bench.scratch("for-peers") / "pictures").mkdir(parents=True)
+        for number, path in enumerate(paths):
+            (folder / f"{number:05}.jpg").symlink_to(path)
+        hashes = np.array([bits for _, bits in bench.peer("peer_phash.py", folder).lines()])
+        index = faiss.read_index(str(bench.scripted(folder)[0] / "index.faiss"))
+        np.savez(kept, hashes * 2.0 - 1, index.reconstruct_n(0, index.ntotal))
+    return list(np.load(kept).values())
+
+
 def _peers(
     bench: Bench, planted: Sequence[Planted], others: Sequence[Path], groups: Groups
 ) -> Iterator[Row]:
     """Each peer gets the threshold at which it makes as many false pairs as cbir does."""
     paths = [path for pair in planted for path in pair[1:3]] + list(map(str, others))
-    (folder := bench.scratch("for-peers") / "pictures").mkdir(parents=True)
-    for number, path in enumerate(paths):
-        (folder / f"{number:05}.jpg").symlink_to(path)
     allowed = sum(pair <= set(paths) for pair in false_pairs(planted, groups))
-    hashes = np.array([bits for _, bits in bench.peer("peer_phash.py", folder).lines()]) * 2.0 - 1
-    index = faiss.read_index(str(bench.scripted(folder)[0] / "index.faiss"))
     misses = [outcomes(planted, groups).count(None)]
-    for vectors in (hashes, index.reconstruct_n(0, index.ntotal)):
+    for vectors in peer_vectors(bench, paths):
         likeness, rows = vectors @ vectors.T, 2 * np.arange(len(planted))
         true = likeness[rows, rows + 1].copy()
         likeness[rows, rows + 1] = -np.inf

@@ -1,9 +1,8 @@
 """How long the search for duplicates takes: among 100,000 pictures, and along a timelapse."""
 
-import json
 import random
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
@@ -11,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import pictures, versions
-from benchmarks.duplicates import Planted, groups_of, outcomes, quick_profile
+from benchmarks.duplicates import Planted, outcomes, quick_profile
 from benchmarks.harness import Bench, Row, cbir
+from cbir import Collection
 from cbir._util.threads import map_in_threads
 
 COUNT = 100_000
@@ -21,48 +21,60 @@ FRAMES = (4_000, 40_000)
 FRAME_SIZE = (240, 160)
 
 
-def _indexed(bench: Bench, count: int) -> tuple[Path, float]:
-    """A collection with 5% of copies, and the seconds that indexing it all would take.
+def kept_collection(bench: Bench, name: str, make: Callable[[Path], object]) -> Path:
+    """The work folder keeps it. What an earlier search for duplicates has found is forgotten."""
+    if not (kept := bench.work / name).exists():
+        make(new := bench.scratch(name))
+        new.rename(kept)
+    with Collection(kept) as collection:
+        findings = collection.store().catalogue.findings
+        for topic in ("candidates", "verdicts", "sidecars"):
+            findings.write(topic, {}, findings.read(topic))
+    return kept
 
-    The work folder keeps the large one, as `classic-COUNT`, and the copies are added to a copy.
-    Their rate of indexing stands for that of the whole.
-    """
-    many, kept = pictures.small(bench, count), bench.work / f"classic-{count}"
-    if not kept.exists():
-        cbir("index", many, "-c", kept.with_suffix(".new"), "--profile", "classic")
-        kept.with_suffix(".new").rename(kept)
-    collection = shutil.copytree(kept, bench.scratch("with-copies"))
-    (folder := bench.scratch("copies")).mkdir()
 
-    def write(path: Path) -> tuple[str, str]:
+def with_copies(bench: Bench, count: int) -> tuple[Path, list[Planted]]:
+    """A collection of so many pictures and 5% of copies, and which those are."""
+    many, folder = pictures.small(bench, count), bench.work / f"copies-{count}"
+
+    def write(path: Path) -> Planted:
         chance, copy = random.Random(path.name), folder / path.name
-        if chance.random() < 0.25:
+        if copy.exists():
+            pass
+        elif chance.random() < 0.25:
             shutil.copy(path, copy)
         else:
             with Image.open(path) as picture:
                 smaller = versions.scaled(picture, chance.choice([1, 0.5, 0.75]), chance)
             smaller.save(copy, quality=chance.randint(60, 85))
-        return str(path.resolve()), str(copy)
+        return Planted("", str(path.resolve()), str(copy), False)
 
+    def make(collection: Path) -> None:
+        if (plain := bench.work / f"classic-{count}").exists():
+            shutil.copytree(plain, collection)
+        else:
+            cbir("index", many, "-c", collection, "--profile", "classic")
+        cbir("index", folder, "-c", collection)
+
+    folder.mkdir(exist_ok=True)
     sources = random.Random(0).sample(pictures.jpegs(many), round(COPY_SHARE * count))
-    bench.scratch("copies.json").write_text(json.dumps(list(map_in_threads(write, sources))))
-    cbir("index", folder, "-c", collection)
-    sample = pictures.small(bench, 1000)
-    start_s = cbir("status", "-c", collection).seconds
-    return collection, (bench.indexed(sample, "classic")[1].seconds - start_s) * count / 1000
+    planted = list(map_in_threads(write, sources))
+    return kept_collection(bench, f"with-copies-{count}", make), planted
+
+
+def _indexing_s(bench: Bench, count: int) -> float:
+    """The rate for a thousand pictures, less the start, stands for that of the whole."""
+    collection, run = bench.indexed(pictures.small(bench, 1000), "classic")
+    return (run.seconds - cbir("status", "-c", collection).seconds) * count / 1000
 
 
 def at_scale(bench: Bench, count: int = COUNT) -> Iterator[Row]:
-    collection, indexing_s = _indexed(bench, count)
+    (collection, planted), indexing_s = with_copies(bench, count), _indexing_s(bench, count)
     title = f"{count:,} pictures with 5% of copies"
     first, second = (cbir("duplicates", "-c", collection) for _ in range(2))
     yield Row(
         f"{title}: first run / second", f"{first.seconds:.0f} / {second.seconds:.1f} s", "60 / 5 s"
     )
-    planted = [
-        Planted("", source, copy, False)
-        for source, copy in json.loads(bench.scratch("copies.json").read_text())
-    ]
     found = outcomes(planted, [line["copies"] for line in first.lines()])
     yield Row("Those copies found", f"{len(found) - found.count(None)} of {len(found)}")
     crops = cbir("duplicates", "--crops", "-c", collection)
@@ -71,7 +83,7 @@ def at_scale(bench: Bench, count: int = COUNT) -> Iterator[Row]:
 
 
 def timelapse(bench: Bench, count: int) -> Path:
-    """One scene under drifting light, with grain and a passer-by, and without capture times."""
+    """A collection of one scene under drifting light, with grain and a passer-by, undated."""
     folder = bench.work / f"timelapse-{count}"
     scene = cv2.resize(pictures.read(pictures.jpegs(bench.data / "ukbench")[0]), FRAME_SIZE)
 
@@ -84,18 +96,20 @@ def timelapse(bench: Bench, count: int) -> Path:
             cv2.circle(frame, (number * 7 % 240, 30 + number // 35 % 100), 6, (20, 20, 200), -1)
             cv2.imwrite(str(path), frame, [cv2.IMWRITE_JPEG_QUALITY, 88])
 
-    folder.mkdir(exist_ok=True)
-    list(map_in_threads(write, range(count)))
-    return folder
+    def make(collection: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        list(map_in_threads(write, range(count)))
+        cbir("index", folder, "-c", collection, "--profile", quick_profile(bench))
+
+    return kept_collection(bench, f"timelapse-{count}-collection", make)
 
 
 def along_a_timelapse(bench: Bench, counts: tuple[int, ...] = FRAMES) -> Iterator[Row]:
     seconds, listed = [], []
     for count in counts:
-        collection = bench.scratch(f"timelapse-{count}")
-        cbir("index", timelapse(bench, count), "-c", collection, "--profile", quick_profile(bench))
-        seconds.append(f"{cbir('duplicates', '-c', collection).seconds:.1f}")
-        listed.append(str(sum(map(len, groups_of(collection)))))
+        found = cbir("duplicates", "-c", timelapse(bench, count))
+        seconds.append(f"{found.seconds:.1f}")
+        listed.append(str(sum(len(line["copies"]) for line in found.lines())))
     frames = " / ".join(f"{count:,}" for count in counts)
     yield Row(f"A timelapse of {frames} frames", f"{' / '.join(seconds)} s", "in proportion")
     yield Row("Its frames that are listed", " / ".join(listed), "none")

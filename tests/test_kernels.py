@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cbir._util import cache
-from cbir._util.kernels import kernel
+from cbir._util.kernels import kernel, ones
 
 COMPILING = "Compiling kernels for this processor (once)"
 SOURCE = "def scaled(x):\n    return x * FACTOR + TABLE[1] + 1"
@@ -48,6 +48,14 @@ def test_whatever_changes_a_kernel_has_it_compiled_again(run):
     assert run(table=(0, 5))[0] == 26
     assert run(argument=0.25)[0] == 1.5
     assert run() == (21, [])
+
+
+def test_bits_are_counted_by_a_helper_that_is_part_of_the_key(run, monkeypatch):
+    source, word = "def scaled(x):\n    return ones(x)", np.uint64(2**64 - 6)
+    assert run(source, argument=word, ones=ones) == (62, [COMPILING])
+    assert run(source, argument=word, ones=ones) == (62, [])
+    monkeypatch.setattr(ones, "__code__", (lambda word: 0).__code__)
+    assert run(source, argument=word, ones=ones)[1] == [COMPILING]
 
 
 INTRINSIC = """

@@ -27,12 +27,6 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 @intrinsic
-def ones(_: Any, word: Any) -> Any:
-    """How many of a uint64's bits are set."""
-    return types.int64(types.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
-
-
-@intrinsic
 def lowest_one(_: Any, word: Any) -> Any:
     """The number of the lowest bit that is set."""
 

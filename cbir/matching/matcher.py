@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbir._util.kernels import kernel
+from cbir._util.kernels import kernel, ones
 from cbir.matching.keypoints import Descriptors
 
 # How many of the nearest codes the minimised-loss distance ranks again. Each costs a pass.
@@ -113,16 +113,6 @@ def _scan(
     backwards: np.ndarray,
 ) -> None:
     """Compare every row of `a` with every column of `b`."""
-
-    def ones(x: np.uint64) -> np.uint64:
-        # LLVM knows this idiom, and emits the processor's own instruction.
-        x = x - ((x >> np.uint64(1)) & np.uint64(0x5555555555555555))
-        x = (x & np.uint64(0x3333333333333333)) + (
-            (x >> np.uint64(2)) & np.uint64(0x3333333333333333)
-        )
-        x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        return (x * np.uint64(0x0101010101010101)) >> np.uint64(56)
-
     words, count = b.shape
     keys, numbers = np.empty(count, np.int32), np.arange(count).astype(np.int32)
     shortlist = np.empty(SHORTLIST, np.int64)

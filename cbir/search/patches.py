@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cbir._util.kernels import kernel
+from cbir._util.kernels import kernel, ones
 from cbir.features.patch_codes import GRID_SIDE, query_codes
 from cbir.features.registry import text_family
 from cbir.images import Picture
@@ -97,20 +97,11 @@ def _standardised(values: np.ndarray) -> np.ndarray:
 @kernel
 def _nearest_distances(query: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """`(pictures, query patches)`: the Hamming distance to each picture's nearest patch."""
-
-    def ones(x: np.uint64) -> np.uint64:
-        # LLVM knows this idiom, and emits the processor's own instruction.
-        x = x - ((x >> np.uint64(1)) & np.uint64(0x5555555555555555))
-        pairs = np.uint64(0x3333333333333333)
-        x = (x & pairs) + ((x >> np.uint64(2)) & pairs)
-        x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        return (x * np.uint64(0x0101010101010101)) >> np.uint64(56)
-
     distances = np.empty((len(codes), len(query)), np.float32)
     for picture in range(len(codes)):
         low, high = codes[picture, 0], codes[picture, 1]
         for asked in range(len(query)):
-            nearest, own_low, own_high = np.uint64(128), query[asked, 0], query[asked, 1]
+            nearest, own_low, own_high = 128, query[asked, 0], query[asked, 1]
             for patch in range(len(low)):
                 nearest = min(nearest, ones(low[patch] ^ own_low) + ones(high[patch] ^ own_high))
             distances[picture, asked] = nearest

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cbir._util.bits import lowest_one, nearer_of_eight, ones, prefetch, word_at
-from cbir._util.kernels import kernel
+from cbir._util.bits import lowest_one, nearer_of_eight, prefetch, word_at
+from cbir._util.kernels import kernel, ones
 
 CODE_BYTES, ID_BYTES = 16, 8
 

@@ -6,7 +6,7 @@ import cv2
 import faiss
 import numpy as np
 
-from cbir._util.kernels import kernel
+from cbir._util.kernels import kernel, ones
 from cbir._util.threads import map_in_threads
 from cbir.features.fingerprint import FREQUENCIES
 
@@ -72,13 +72,6 @@ def _nearest(
     pieces: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    def ones(word: np.uint64) -> np.int64:
-        word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-        pairs = np.uint64(0x3333333333333333)
-        word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-        word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
-
     distances = np.empty(CROWD, np.int64)
     for query in range(len(asked)):
         distances[:] = RADIUS_BITS + 1

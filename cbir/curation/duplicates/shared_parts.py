@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cbir._util.kernels import kernel
+from cbir._util.kernels import kernel, ones
 from cbir.matching.stored_codes import (
     CODE_BYTES,
     COUNT,
@@ -123,14 +123,6 @@ def _match(
     matches: np.ndarray,
 ) -> None:
     """Write the picture and keypoint of each code's nearest, in its list and those a bit away."""
-
-    def ones(word: np.uint64) -> np.int64:
-        word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-        pairs = np.uint64(0x3333333333333333)
-        word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-        word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
-
     distances = np.empty(MATCHES, np.int64)
     firsts, ends = np.empty((2, bits + 1), np.int64)
     for query, key in enumerate(keys):
