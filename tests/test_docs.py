@@ -165,6 +165,7 @@ def make_collections(home, make_picture):
     for name in ("examples", "held-out"):
         shutil.copytree(home / "Pictures", name)
     save(textured(2, (96, 96)), home / "Slides" / "1.png")
+    make_picture(home / "Aerial" / "card-1" / "IMG_0015.jpg", 8)
     make_picture(home / "mnt" / "scans" / "1.png", 6)
     gone = make_picture(home / "mnt" / "old" / "1.png", 7)
     with cbir.Collection("holidays") as collection:
