@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,16 +15,23 @@ from cbir.cli.common import (
     print_table,
     progress_bar,
 )
+from cbir.cli.options import declared_options
+from cbir.search.options import OPTIONS
 
 
 @click.command()
 @click.argument("pictures", metavar="[FOLDER]", required=False, type=click.Path(path_type=Path))
 @collection_option
 @click.option("--profile", help="The families to use on FOLDER. Default: `default`.")
+@declared_options(OPTIONS["weights"], OPTIONS["features"])
 @model_option
 @json_option
 def retrieval(
-    pictures: Path | None, folder: str | None, profile: str | None, as_json: bool
+    pictures: Path | None,
+    folder: str | None,
+    profile: str | None,
+    options: dict[str, Any],
+    as_json: bool,
 ) -> None:
     """Search for each picture, and count those in its own folder as the right answers.
 
@@ -41,7 +49,7 @@ def retrieval(
         else:
             collection = stack.enter_context(cbir.Collection(folder))
         with progress_bar("Evaluating") as on_progress:
-            report = cbir.evaluate_retrieval(collection, on_progress=on_progress)
+            report = cbir.evaluate_retrieval(collection, on_progress=on_progress, **options)
     if as_json:
         print_json(report)
         return

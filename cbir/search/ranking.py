@@ -92,7 +92,7 @@ def with_evidence(
     """Lift verified pictures towards a score of one, adding those that the ranking lacks."""
     if not evidence:
         return ranking
-    added = np.setdiff1d(list(evidence), ranking.ids)
+    added = np.array(sorted(evidence.keys() - set(ranking.ids.tolist())), int)
     own = snapshot.embeddings(added) @ query_vector.weighted(snapshot)
     ids = np.concatenate([ranking.ids, added])
     similarities = np.concatenate([ranking.similarities, own])

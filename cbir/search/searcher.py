@@ -24,6 +24,8 @@ from cbir.store.extraction import extractor_for
 from cbir.store.generation import Generation
 from cbir.store.store import Store
 
+UNFILTERED = Options()
+
 
 def run_search(
     store: Store, queries: Sequence[Query], options: Options, places: Places | None = None
@@ -68,7 +70,7 @@ def run_search(
         count = max(options.offset + options.k, MEASURED if options.colour else 0)
         looks_inside = generation.patch_codes and options.parts_factor and len(examples + good) == 1
         count = max(count, COMPARED if looks_inside else 0)
-        unfiltered = CandidateFilter(store.catalogue, Options(), refused, places)
+        unfiltered = CandidateFilter(store.catalogue, UNFILTERED, refused, places)
         ranking = rank_places(snapshot, query_vector, count, accept, unfiltered)
         verified = verifying()
     evidence = {id_: options.parts_factor * found.evidence for id_, found in verified.items()}

@@ -70,6 +70,8 @@ def merged_boxes(
     It is where the query was verified. Otherwise the tiles that overlap it vote, each by its
     similarity.
     """
+    if not accept.has_items:
+        return {}
     tiles = {
         id_: box
         for id_ in accept.places

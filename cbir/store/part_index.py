@@ -77,6 +77,9 @@ class InvertedLists:
         self.buffer = serialised.view()
         self.buffer.flags.writeable = False  # Like a mapped one, so one kernel serves both.
 
+    def ids_at(self, places: np.ndarray) -> np.ndarray:
+        return np.ndarray(len(self.buffer) - 7, "<i8", self.buffer, strides=(1,))[places]
+
 
 @dataclass(frozen=True)
 class Neighbours:
@@ -89,16 +92,20 @@ class Neighbours:
 
 
 def nearest_codes(files: list[InvertedLists], query: Descriptors, count: int) -> Neighbours:
-    from cbir.store.part_scan import scan_lists
+    from cbir.store.part_scan import DISTANCE_SHIFT, INDEX_SHIFT, scan_lists
 
     visits = _likeliest_lists(query).ravel()
     order = np.argsort(visits.astype(np.uint16), kind="stable")  # Memory is then read forwards.
     visited, asking = visits[order], order // VISITED_LISTS
     codes = np.ascontiguousarray(query.values[:, KEPT]).view(np.uint64)
-    distances = np.full((len(codes), count), CHANCE_BITS + 1, np.int32)
-    ids = np.zeros(distances.shape, np.int64)
-    for lists in files:
-        scan_lists(lists.buffer, lists.starts, visited, asking, codes, distances, ids)
+    keys = np.full((len(codes), count), (CHANCE_BITS + 1) << DISTANCE_SHIFT, np.int64)
+    for number, lists in enumerate(files, 1):
+        scan_lists(lists.buffer, lists.starts, number, visited, asking, codes, keys)
+    distances, found = keys >> DISTANCE_SHIFT, keys & (1 << DISTANCE_SHIFT) - 1
+    homes, places, ids = found >> INDEX_SHIFT, found & (1 << INDEX_SHIFT) - 1, np.zeros_like(keys)
+    for number, lists in enumerate(files, 1):
+        inside = homes == number
+        ids[inside] = lists.ids_at(places[inside])
     geometry = ids.astype("<u4").view(np.uint8).reshape(*ids.shape, 4)
     return Neighbours(distances, ids >> 32, geometry)
 
