@@ -17,7 +17,7 @@ import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as figures:
-    print(time.perf_counter() - started, usage.ru_maxrss, file=figures)
+    print(time.perf_counter() - started, usage.ru_maxrss, sum(usage[:2]), file=figures)
 sys.exit(status != 0)
 """
 
@@ -33,6 +33,7 @@ class Finished:
     seconds: float
     peak_mb: float
     output: str
+    processor_seconds: float
 
     def lines(self) -> list[Any]:
         return [json.loads(line) for line in self.output.splitlines()]
@@ -44,8 +45,9 @@ def run_process(*command: object) -> Finished:
         ran = subprocess.run([*launcher, *map(str, command)], capture_output=True, text=True)
         if ran.returncode:
             raise RuntimeError(f"{command[:3]} failed:\n{ran.stderr}")
-        seconds, peak = map(float, figures.read().split())
-    return Finished(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, ran.stdout)
+        seconds, peak, processor = map(float, figures.read().split())
+    peak_mb = peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Finished(seconds, peak_mb, ran.stdout, processor)
 
 
 def cbir(*arguments: object) -> Finished:

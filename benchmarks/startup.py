@@ -12,14 +12,14 @@ ROUNDS = 7
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    folder = bench.indexed(pictures.small(bench, 1000))[0]
+    folder = pictures.collection(bench, 1000)
     query = pictures.jpegs(bench.data / "ukbench")[0]
     floor = import_seconds()
     yield Row("Importing the libraries", f"{floor:.2f} s")
     for what, arguments, target in (
         ("`cbir --help`", ["--help"], "0.4x"),
         ("An unchanged rescan of 1,000", ["index", "-c", folder], "1.5x"),
-        ("A cold search among 1,000", ["search", query, "-c", folder], "3x"),
+        ("A cold search among 1,000", ["search", query, "-c", folder], "1.3x"),
     ):
         seconds = _median_seconds(CBIR, *arguments)
         yield Row(what, f"{seconds:.2f} s, {seconds / floor:.2f}x", target)
