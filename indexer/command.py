@@ -15,10 +15,12 @@ from cbir.cli.common import collection_option, json_option, model_option, print_
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @collection_option
 @click.option(
-    "--profile", help="default, classic (no download), fast, text, or a file from `cbir rank -o`."
+    "--profile",
+    help="Which features to extract: default, text (for search by words), fast, "
+    "classic (no download), or a file from `cbir rank -o`. It is remembered.",
 )
 @click.option("--vocabulary", metavar="FILE", help="Visual words from `cbir learn vocabulary`.")
-@click.option("--hash", "hash_file", metavar="FILE", help="A local hash from `cbir learn hash`.")
+@click.option("--hash", "hash_file", metavar="FILE", help="A keypoint hash from `cbir learn hash`.")
 @click.option(
     "--detail/--no-detail",
     default=None,
@@ -31,7 +33,7 @@ from cbir.cli.common import collection_option, json_option, model_option, print_
     metavar="PATTERN",
     help="Leave out matching files and folders, such as '*.gif' or drafts. It is remembered.",
 )
-@click.option("--forget-excludes", is_flag=True, help="Drop the patterns that these sources have.")
+@click.option("--forget-excludes", is_flag=True, help="Forget these sources' --exclude patterns.")
 @click.option("--watch", "keep_watching", is_flag=True, help="Keep indexing changes until Ctrl-C.")
 @click.option("--scheduler", metavar="ADDRESS", help="Extract on this Dask cluster.")
 @model_option

@@ -16,7 +16,7 @@ from cbir.errors import CbirError
 # Name: the module that defines `command`, and the line for `cbir --help`.
 COMMANDS = {
     "index": ("cbir.indexer.command", "Add folders of pictures to a collection, or update it."),
-    "add": ("cbir.indexer.add_command", "Keep copies of single pictures in a collection."),
+    "add": ("cbir.indexer.add_command", "Copy single pictures into a collection."),
     "remove": ("cbir.cli.remove", "Take pictures out of a collection, and leave their files."),
     "search": ("cbir.cli.search", "Find the pictures most like an example, or some words."),
     "list": ("cbir.cli.listing", "List the pictures that pass some filters."),
@@ -25,12 +25,15 @@ COMMANDS = {
     "check": ("cbir.cli.check", "Verify a collection, and repair its search index."),
     "prune": ("cbir.cli.prune", "Forget the files that are gone, after saying which."),
     "export": ("cbir.cli.export", "Write vectors and metadata for NumPy and pandas."),
-    "features": ("cbir.cli.features", "List the feature families, or a picture's vectors."),
-    "rank": ("cbir.cli.rank", "Rank features by what they tell about labelled pictures."),
-    "groups": ("cbir.cli.groups", "Find the groups that the pictures fall into."),
+    "features": (
+        "cbir.cli.features",
+        "List what pictures are compared by, or print their vectors.",
+    ),
+    "rank": ("cbir.cli.rank", "Rank features by how well they separate your classes."),
+    "groups": ("cbir.cli.groups", "Cluster the pictures by what they show."),
     "audit": ("cbir.cli.audit", "List blurry, dark, outlying and other doubtful pictures."),
-    "teach": ("cbir.cli.teach", "Teach one category by answering yes or no, and apply it."),
-    "train": ("cbir.cli.train", "Train a model on folders of examples."),
+    "teach": ("cbir.cli.teach", "Teach a tag by answering yes or no, and apply it."),
+    "train": ("cbir.cli.train", "Train a classifier on folders of examples."),
     "classify": ("cbir.cli.classify", "Label pictures, or a whole collection, with a model."),
     "tag": ("cbir.cli.tag", "Add, remove and list tags, and write them into XMP sidecars."),
     "duplicates": ("cbir.cli.duplicates", "List the groups of copies in a collection."),
@@ -38,7 +41,7 @@ COMMANDS = {
     "flight": ("cbir.cli.flight", "Match the frames of an aerial flight, for COLMAP."),
     "stereo": ("cbir.cli.stereo", "Turn a stereo pair into a disparity map and a point cloud."),
     "learn": ("cbir.cli.learn", "Fit search weights, a vocabulary or a hash to your own pictures."),
-    "evaluate": ("cbir.cli.evaluate", "Measure quality on pictures whose truth is known."),
+    "evaluate": ("cbir.cli.evaluate", "Measure quality on pictures whose right answers are known."),
 }
 INTERRUPTED = 130
 
@@ -113,7 +116,10 @@ class StderrHandler(logging.Handler):
 )
 @click.version_option(package_name="cbir")
 def main() -> None:
-    """Search your own pictures by their content."""
+    """Search your own pictures by their content.
+
+    Start with `cbir index FOLDER`. Then use `cbir search PICTURE`, or `cbir serve` for the browser.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may lack a name's script.
     # Python's last collections walk every object of every library: a fifth of a search's time.

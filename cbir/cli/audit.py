@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """List blurry, dark, bright, blank, tiny, outlying and probably mislabelled pictures.
 
-    These are doubts and not verdicts, so look at a picture before you remove it.
+    Some will be false alarms, so look at a picture before you remove it.
     """
     with cbir.Collection(folder) as collection, progress_bar("Auditing") as on_progress:
         doubts = collection.audit(**options, on_progress=on_progress)

@@ -83,7 +83,7 @@ model_option = click.option(
     metavar="DIR",
     expose_value=False,
     callback=_use_model_folder,
-    help="Take the networks' published files from here, and download nothing.",
+    help="Read the neural networks from this folder, and download nothing.",
 )
 
 

@@ -22,7 +22,7 @@ from cbir.matching import registry
 
 @click.group("evaluate")
 def command() -> None:
-    """Measure quality on pictures whose truth is known."""
+    """Measure quality on pictures whose right answers are known."""
 
 
 command.add_command(retrieval)
@@ -106,7 +106,7 @@ def matching(
 ) -> None:
     """Score local features on A and B, or on A and a warp of it.
 
-    Repeat --detector and --descriptor to compare each with each.
+    Repeat --detector and --descriptor to compare every combination.
     """
     warp = {name: value for name, value in warp_options.items() if value is not None}
     if (b is None) != (homography is None):

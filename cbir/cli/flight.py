@@ -44,7 +44,7 @@ from cbir.matching.flight import (
     type=click.IntRange(FEWEST_KEYPOINTS, MOST_KEYPOINTS),
     default=KEYPOINTS,
     show_default=True,
-    help="The most for each frame.",
+    help="The most keypoints for each frame.",
 )
 @hash_option
 @json_option

@@ -13,7 +13,7 @@ from cbir.cli.learn_vocabulary import vocabulary
 
 @click.group("learn")
 def command() -> None:
-    """Fit parts of the engine to your own pictures."""
+    """Train cbir's components on your own pictures."""
 
 
 command.add_command(hash_)
@@ -38,7 +38,7 @@ def weights(
     forget: bool,
     as_json: bool,
 ) -> None:
-    """Fit the collection's search weights again. It keeps the labels for later refits."""
+    """Learn how much each feature counts in a search. Labels that you give are remembered."""
     if folders + tags + forget + (labels is not None) > 1:
         raise click.UsageError("Choose one of --folders, --tags, --labels and --forget.")
     with cbir.Collection(folder) as collection:

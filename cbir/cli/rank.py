@@ -36,7 +36,7 @@ def command(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Rank features by what they tell about the labels of FOLDER, or of the collection.
+    """Rank features by how well they separate the labels in FOLDER, or in the collection.
 
     Each picture's folder is its label, unless --labels names a table.
     """

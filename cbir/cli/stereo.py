@@ -30,8 +30,16 @@ OTHER_SCALES = "--model, --calibration, or --focal and --baseline"
     "--cloud", type=FILE, help="Write the coloured points: .ply; with --model also .laz or .las."
 )
 @click.option("--calibration", type=FILE, help="A rectified pair's Middlebury calib.txt.")
-@click.option("--focal", "focal_px", type=float, metavar="PX", help="Default: from EXIF.")
-@click.option("--baseline", "baseline_m", type=float, metavar="M", help="Default: from GPS.")
+@click.option(
+    "--focal", "focal_px", type=float, metavar="PX", help="LEFT's focal length. Default: from EXIF."
+)
+@click.option(
+    "--baseline",
+    "baseline_m",
+    type=float,
+    metavar="M",
+    help="The distance between the cameras. Default: from GPS.",
+)
 @click.option(
     "--model",
     type=click.Path(path_type=Path),

@@ -142,7 +142,9 @@ def undo(collection: "cbir.Collection", change: int | None, as_json: bool) -> No
 
 @subcommand("import")
 @click.argument("table", metavar="CSV", type=click.Path(path_type=Path))
-@click.option("--replace", is_flag=True, help="First drop what people gave the pictures in it.")
+@click.option(
+    "--replace", is_flag=True, help="First remove the tags that were given by hand to its pictures."
+)
 def import_(collection: "cbir.Collection", table: Path, replace: bool, as_json: bool) -> None:
     """Add the tags in a table of paths and tags."""
     _report(collection.tags.import_table(table, replace=replace), as_json)

@@ -15,7 +15,9 @@ from cbir.cli.options import declared_options
 @click.argument("name", required=False)
 @click.argument("examples", metavar="[EXAMPLE]...", nargs=-1)
 @collection_option
-@click.option("--no", multiple=True, metavar="PATH", help="One that is not it. May be repeated.")
+@click.option(
+    "--no", multiple=True, metavar="PATH", help="A picture that does not belong. May be repeated."
+)
 @click.option(
     "--like-group",
     metavar="PATH",
@@ -23,7 +25,7 @@ from cbir.cli.options import declared_options
 )
 @declared_options(WORDS, QUESTIONS)
 @click.option("--apply", is_flag=True, help="Tag the pictures that fit, and new ones from now on.")
-@click.option("--stop", is_flag=True, help="Classify no more new pictures by it. Its tags stay.")
+@click.option("--stop", is_flag=True, help="Stop tagging new pictures. The tags so far stay.")
 @model_option
 @json_option
 def command(
@@ -37,7 +39,7 @@ def command(
     stop: bool,
     as_json: bool,
 ) -> None:
-    """Teach the category NAME, and list the pictures that it is least sure of.
+    """Teach the tag NAME from examples, and list the pictures that it is least sure of.
 
     Answer by running it again, with those that belong as EXAMPLEs and the others as --no. Without
     a NAME, list the categories and models that are applied to new pictures.

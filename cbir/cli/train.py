@@ -32,7 +32,9 @@ MOST_SUSPECTS_SHOWN = 20
     default="",
     help="The families or kinds to choose from. `spm` alone trains a pyramid match SVM.",
 )
-@click.option("--profile", help="Default: that of the collection given by -c, or else `default`.")
+@click.option(
+    "--profile", help="The features to choose from. Default: those of -c, or else `default`."
+)
 @click.option("--vocabulary", metavar="FILE", help="Visual words from `cbir learn vocabulary`.")
 @collection_option
 @model_option

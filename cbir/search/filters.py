@@ -63,15 +63,22 @@ class Filters(TypedDict, total=False):
     ]
     min_side: Annotated[
         int | None,
-        Option(whole(0), "Only with a side this long.", metavar="PX", title="Min side, px"),
+        Option(
+            whole(0),
+            "Only if the longer side is at least this.",
+            metavar="PX",
+            title="Min side, px",
+        ),
     ]
     max_side: Annotated[
         int | None,
-        Option(whole(0), "Only with no side longer.", metavar="PX", title="Max side, px"),
+        Option(
+            whole(0), "Only if the longer side is at most this.", metavar="PX", title="Max side, px"
+        ),
     ]
     label: Annotated[
         str | Sequence[str] | None,
-        Option(TEXT, "Only pictures with this label, at any level.", repeated=True),
+        Option(TEXT, "Only pictures with this tag, or one nested in it.", repeated=True),
     ]
     keyword: Annotated[
         str | Sequence[str] | None,

@@ -104,7 +104,7 @@ class SearchOptions(Filters, total=False):
     ]
     threshold: Annotated[
         float | None,
-        Option(number(-1, 1), "Leave out hits whose score is lower. From 0.5, a hit is good."),
+        Option(number(-1, 1), "Leave out hits that score lower. Good hits score 0.5 or more."),
     ]
     weights: Annotated[
         Mapping[str, float] | None,
@@ -112,7 +112,7 @@ class SearchOptions(Filters, total=False):
             replace(
                 NAMED_NUMBERS, parse=_factors, form="NAME=FACTOR, with a factor of zero or more"
             ),
-            "Scale a kind or a family, as `cbir features` lists them; or parts.",
+            "Multiply the weight of a kind or family from `cbir features`, or of `parts`.",
             repeated=True,
             flags=("--weight",),
             metavar="NAME=FACTOR",

@@ -104,7 +104,7 @@ def test_filter_then_ask_in_words(page):
     page.fill("#max_side", "70")
     page.click("#apply")
     expect(page.locator(".notice")).to_contain_text("No pictures found")
-    page.get_by_role("link", name="label two").click()
+    page.get_by_role("link", name="tag two").click()
     expect(page.locator(".tile")).to_have_count(36)
     page.fill("#text", "red bus")
     page.keyboard.press("Enter")
