@@ -22,6 +22,8 @@ RIDGE = 0.3
 HANDMADE_WHITENING = 0.5
 SECTION_WHITENING = 0.15
 SMALLEST_DEVIATION = 1e-3
+# Fitting within the sample's own span pays once the vectors are this many times as long.
+NARROW = 4
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,29 @@ def fit_space(
         widen = np.eye(vectors.shape[1], dtype=np.float32)[:, list(columns)]
         return Space(narrow.rooted, widen @ narrow.centre, widen @ narrow.axes)
     centred, centre, scale = standardise(vectors, values)
-    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    if whitening := embedding_whitening if values == "embedding" else HANDMADE_WHITENING:
-        axes *= (np.maximum(variances, 0) + RIDGE * variances.mean() + 1e-12) ** (-whitening / 2)
     kept = most_axes or _usual_axes(values)
+    variances, axes = _principal_axes(centred, centre, kept)
+    if whitening := embedding_whitening if values == "embedding" else HANDMADE_WHITENING:
+        ridge = RIDGE * variances.sum() / len(centre)
+        axes *= (np.maximum(variances, 0) + ridge + 1e-12) ** (-whitening / 2)
     axes = np.ascontiguousarray(axes[:, ::-1][:, :kept]) * scale[:, None]
     return Space(values == "histogram", centre, axes)
+
+
+def _principal_axes(
+    centred: np.ndarray, centre: np.ndarray, least: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The variances in rising order, and the axes as columns: at least so many, if there are."""
+    count, size = centred.shape
+    if max(count, least) * NARROW > size:
+        return np.linalg.eigh(centred.T @ centred / count)
+    # A small sample spans few directions, so the work is done in those. If they are too few, the
+    # columns that it uses most make up the number, as a new picture is likeliest to differ there.
+    spare = np.argsort(-np.abs(centre), kind="stable")[: max(least - count, 0)]
+    basis = np.linalg.qr(np.hstack([centred.T, np.arange(size)[:, None] == spare]))[0]
+    narrow = centred @ basis
+    variances, axes = np.linalg.eigh(narrow.T @ narrow / count)
+    return variances, basis @ axes
 
 
 def fit_sections(
