@@ -1,8 +1,10 @@
-"""Accept one value wherever several may be given."""
+"""Take one value as a list, and a long list in pieces."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+Items = TypeVar("Items", bound=Sequence[Any])
 
 
 def one_or_many(given: Any) -> Iterable[Any]:
@@ -17,3 +19,8 @@ def one_or_many(given: Any) -> Iterable[Any]:
         or not isinstance(given, Iterable)
     )
     return [given] if is_one else given
+
+
+def chunks(items: Items, size: int) -> Iterator[Items]:
+    """Slices of this length, of which the last may be shorter."""
+    return (cast(Items, items[at : at + size]) for at in range(0, len(items), size))

@@ -11,6 +11,7 @@ from cbir.classification.ridge import fit_ridge
 from cbir.classification.selection import choose_families
 from cbir.classification.tree import Fork
 from cbir.features.registry import families
+from cbir.learning.folds import stratified_folds
 
 #: By family: rows in its space or, for the pyramid match SVM, the stored grids of words.
 Inputs = Mapping[str, np.ndarray]
@@ -67,7 +68,7 @@ def fit_node(
         weights = choose_families(own, branches, networks)
         scorer, held_out = fit_ridge(_joined(own, weights), branches, importance)
         # Families that were chosen on a picture flatter it, though the ridge leaves it out.
-        for fold in _folds(branches):
+        for fold in stratified_folds(branches, SELECTION_FOLDS):
             rest = {name: table[~fold] for name, table in own.items()}
             if (chosen := choose_families(rest, branches[~fold], networks)) != weights:
                 held_out[fold] = fit_ridge(_joined(own, chosen), branches, importance)[1][fold]
@@ -82,13 +83,6 @@ def fit_node(
     if not inside.all():
         probabilities[~inside] = node.probabilities({n: inputs[n][~inside] for n in weights})
     return node, probabilities
-
-
-def _folds(branches: np.ndarray) -> list[np.ndarray]:
-    """A mask for each. Every branch is dealt out evenly."""
-    numbers = np.empty(len(branches), int)
-    numbers[np.argsort(branches, kind="stable")] = np.arange(len(branches)) % SELECTION_FOLDS
-    return [numbers == number for number in np.unique(numbers)]
 
 
 def _joined(inputs: Inputs, weights: dict[str, float]) -> np.ndarray:

@@ -1,16 +1,15 @@
 """Kernel ridge regression as a classifier: one solve, which also gives leave-one-out scores."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from cbir.learning.gaussian_kernel import gaussian_kernel
 from cbir.learning.information import balanced_sample
 
 # Pictures are compared with at most this many examples, so training is linear beyond it.
 MOST_LANDMARKS = 2000
-# Cross-validated accuracy on scenes is flat around these two, for networks and hand-made families.
-GAMMA = 1.0
+# Cross-validated accuracy on scenes is flat around this, for networks and hand-made families.
 PENALTY = 0.3
 # Keeps the landmarks' kernel invertible when two of them are alike.
 JITTER = 1e-4
@@ -28,7 +27,9 @@ class KernelRidge:
 
     def decisions(self, rows: np.ndarray) -> np.ndarray:
         landmarks = self.landmarks.astype(np.float32)
-        return np.vstack([_kernel(step, landmarks) @ self.coefficients for step in _steps(rows)])
+        return np.vstack(
+            [gaussian_kernel(step, landmarks) @ self.coefficients for step in _steps(rows)]
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"landmarks": self.landmarks, "coefficients": self.coefficients}
@@ -48,9 +49,9 @@ def fit_ridge(
     """
     stored = rows[balanced_sample(classes, MOST_LANDMARKS)].astype(np.float16)
     landmarks, identity = stored.astype(np.float32), np.eye(len(stored))
-    whitening = _inverse_root(_kernel(landmarks, landmarks) + JITTER * identity)
+    whitening = _inverse_root(gaussian_kernel(landmarks, landmarks) + JITTER * identity)
     roots = np.sqrt(weights, dtype=np.float32)[:, None]
-    features = np.vstack([_kernel(step, landmarks) @ whitening for step in _steps(rows)])
+    features = np.vstack([gaussian_kernel(step, landmarks) @ whitening for step in _steps(rows)])
     features *= roots
     targets = np.eye(classes.max() + 1, dtype=np.float32)[classes]
     gram = sum((wide := step.astype(float)).T @ wide for step in _steps(features))
@@ -60,14 +61,6 @@ def fit_ridge(
     residuals = targets - features @ solution / roots
     held_out = targets - residuals / np.maximum(1 - leverage, 1e-6)[:, None]
     return KernelRidge(stored, whitening @ solution), held_out
-
-
-def _kernel(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """The Gaussian kernel of unit rows, less its constant term.
-
-    With that term, a picture unlike every example would go to the largest or most varied class.
-    """
-    return (np.exp(GAMMA * (rows @ landmarks.T)) - 1) / math.expm1(GAMMA)
 
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:

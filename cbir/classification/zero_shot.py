@@ -8,14 +8,12 @@ import numpy as np
 
 from cbir._util.text import folded
 from cbir.classification.calibration import softmax
+from cbir.curation.naming import CAPTION
 from cbir.errors import CbirError
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.features.registry import families, text_family
 from cbir.learning.space import unit_rows
-
-# The network learned from captions, so a name does better inside one.
-CAPTION = "this is a photo of {}."
 
 
 class ZeroShotClassifier:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbir._util.lists import chunks
 from cbir._util.options import FLAG, Option, choice
 from cbir._util.progress import Progress, quietly
 from cbir._util.threads import map_in_threads
@@ -83,12 +84,11 @@ def audit(
 
 
 def _measures(store: Store, ids: list[int], on_progress: Progress) -> np.ndarray:
-    def of(start: int) -> list[np.ndarray]:
-        thumbnails = store.catalogue.thumbnails(ids[start : start + THUMBNAILS_PER_STEP])
-        return list(map(quality.measure, thumbnails))
+    def of(chunk: list[int]) -> list[np.ndarray]:
+        return list(map(quality.measure, store.catalogue.thumbnails(chunk)))
 
     rows: list[np.ndarray] = []
-    for step in map_in_threads(of, range(0, len(ids), THUMBNAILS_PER_STEP)):
+    for step in map_in_threads(of, chunks(ids, THUMBNAILS_PER_STEP)):
         rows += step
         on_progress(len(rows), len(ids))
     return np.array(rows)

@@ -13,6 +13,7 @@ from cbir.features.registry import Family, text_family
 from cbir.learning.space import unit_rows
 from cbir.store.store import Store
 
+# The network learned from captions, so a name does better inside one.
 CAPTION = "this is a photo of {}."
 #: So many of a group's pictures, from typical to odd, are compared with the subjects.
 MEMBERS = 24

@@ -15,11 +15,12 @@ from cbir._util.threads import map_in_threads
 from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.evaluation.datasets import read_folder
-from cbir.evaluation.validation import Validation, folds, validate
+from cbir.evaluation.validation import FOLDS, Validation, validate
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Vectors
 from cbir.features.registry import Family
 from cbir.labels.assignment import classes_to_rank_by, label_paths, require_classes
+from cbir.learning.folds import stratified_folds
 from cbir.learning.information import (
     PositivePairs,
     dimension_information,
@@ -202,7 +203,7 @@ def _rank(
         return fit_space(tables[name], named[name].values, columns).embed(tables[name])
 
     embedded = dict(zip(tables, map_in_threads(embed, tables), strict=True))
-    splits = folds(classes)
+    splits = stratified_folds(classes, FOLDS)
 
     def select_on(rows: np.ndarray) -> dict[str, list[int]]:
         similarities = {name: similarity_matrix(own[rows]) for name, own in embedded.items()}

@@ -31,13 +31,6 @@ class Validation:
     distance_ratio: float
 
 
-def folds(classes: np.ndarray) -> list[np.ndarray]:
-    """Masks of the rows to hold out. Each class is dealt evenly among them."""
-    dealt = np.empty(len(classes), int)
-    dealt[np.argsort(classes, kind="stable")] = np.arange(len(classes)) % FOLDS
-    return [dealt == fold for fold in range(min(FOLDS, len(classes)))]
-
-
 def validate(
     embedded: Sequence[np.ndarray], splits: Sequence[np.ndarray], classes: np.ndarray, size: int
 ) -> Validation:

@@ -1,7 +1,6 @@
 """Find out what a file holds beyond one plain picture, and read any of it."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -135,26 +134,6 @@ def read_place(file: BinaryIO, size: Size, key: bytes, place: Place, long_side_p
         if place.time_s:
             return next(p for at, p in animation_frames(file, long_side_px) if at >= place.time_s)
     return decode(file, long_side_px)
-
-
-def every_picture(file: BinaryIO, long_side_px: int | None = None) -> Iterator[Picture]:
-    """Each page of a TIFF or a PDF and each frame of an animation, or else the one picture.
-
-    A video is refused with `UnreadablePictureError`, as its pictures are not all that it holds.
-    """
-    with reading(file) as format_name:
-        if format_name == "video":
-            raise UnreadablePictureError("a video cannot be compared picture by picture")
-        if read_animation.is_animated(file, format_name):
-            yield from (picture for _, picture in animation_frames(file, long_side_px))
-            return
-        directories = _directories(file) if format_name == "TIFF" else []
-        if format_name == "PDF":
-            with read_pdf.open_pdf(file) as document:
-                directories = list(range(len(document)))
-    yield decode(file, long_side_px)
-    for number, directory in enumerate(directories[1:], 2):
-        yield read_page(file, number, directory, long_side_px)
 
 
 def _directories(file: BinaryIO) -> list[int]:

@@ -93,12 +93,6 @@ def shared_start(picture: bytes) -> bytes:
     return os.fsencode(_EDITED.sub("", stem)[:TAKEOUT_CHARACTERS])
 
 
-def sidecars_of(picture: bytes) -> list[bytes]:
-    """The paths of a local picture's sidecars. For many in one folder, use `SidecarNames`."""
-    folder, name = os.path.split(picture)
-    return [os.path.join(folder, found) for found in SidecarNames(os.listdir(folder)).of(name)]
-
-
 def read_sidecar(name: bytes, file: BinaryIO) -> Sidecar:
     """Raises `UnreadablePictureError` if it is damaged or too large."""
     content = file.read(SMALL_FILE_BYTES + 1)

@@ -6,6 +6,7 @@ from itertools import product
 import cv2
 import numpy as np
 
+from cbir._util.lists import chunks
 from cbir.images.limits import Size
 from cbir.images.picture import Picture
 from cbir.images.places import Box
@@ -67,7 +68,7 @@ def starts(length: int, side: int, step: int) -> list[int]:
 def blocks(size: Size, side: int, step: int) -> Iterator[tuple[list[int], list[int]]]:
     """The lefts and tops of each block's tiles."""
     lefts, tops = (
-        [edges[at : at + count] for at in range(0, len(edges), count)]
+        list(chunks(edges, count))
         for edges, count in zip((starts(n, side, step) for n in size), BLOCK, strict=True)
     )
     return ((across, down) for down, across in product(tops, lefts))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 from cbir._util.files import PathLike, printable
-from cbir._util.lists import one_or_many
+from cbir._util.lists import chunks, one_or_many
 from cbir.errors import UnknownPictureError
 from cbir.sources.addresses import location_of
 from cbir.store.catalogue import Catalogue
@@ -22,8 +22,8 @@ def picture_ids(catalogue: Catalogue, pictures: Pictures) -> list[int]:
     paths = [key for key in keys if isinstance(key, bytes)]
     files = {
         path: row.content_id
-        for start in range(0, len(paths), PAGE_ROWS)
-        for path, row in catalogue.locations.at_each(paths[start : start + PAGE_ROWS]).items()
+        for chunk in chunks(paths, PAGE_ROWS)
+        for path, row in catalogue.locations.at_each(chunk).items()
         if row.state in FINDABLE and row.content_id
     }
     owners = file_ids(catalogue, [key for key in keys if isinstance(key, int)])

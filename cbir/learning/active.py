@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbir.learning.gaussian_kernel import gaussian_kernel
+
 #: The noise of an answer, as a share of the kernel's variance.
 NOISE = 0.05
 #: A score is near 1 for the category and 0 for the rest. What is like no answer also scores 0,
@@ -32,12 +34,14 @@ class Learner:
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         steps = np.split(rows, range(ROWS_PER_STEP, len(rows), ROWS_PER_STEP))
-        return np.concatenate([self.coefficients @ _kernel(self.landmarks, s) for s in steps])
+        return np.concatenate(
+            [self.coefficients @ gaussian_kernel(self.landmarks, s) for s in steps]
+        )
 
     def deviations(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Near 0 beside an answer, and 1 far from all."""
         near = np.argsort(np.abs(scores - BOUNDARY))[:MOST_DOUBTFUL]
-        kernel = _kernel(self.landmarks, rows[near])
+        kernel = gaussian_kernel(self.landmarks, rows[near])
         own = np.sqrt(np.maximum(1 + NOISE - (self.inverse @ kernel * kernel).sum(axis=0), 1e-4))
         deviations = np.full(len(rows), np.median(own) if len(own) else 1, np.float32)
         deviations[near] = own
@@ -80,10 +84,7 @@ def least_sure(
 
 
 def _fit(rows: np.ndarray, is_yes: np.ndarray) -> Learner:
-    inverse = np.linalg.inv(_kernel(rows, rows) + NOISE * np.eye(len(rows))).astype(np.float32)
+    inverse = np.linalg.inv(gaussian_kernel(rows, rows) + NOISE * np.eye(len(rows))).astype(
+        np.float32
+    )
     return Learner(rows, inverse, inverse @ is_yes.astype(np.float32))
-
-
-def _kernel(landmarks: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Gaussian, less its constant term, so that a picture like no answer scores 0."""
-    return (np.exp(landmarks @ rows.T) - 1) / np.float32(np.e - 1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cbir.learning.folds import stratified_folds
 from cbir.learning.pyramid_map import PyramidMap
 
 if TYPE_CHECKING:
@@ -95,12 +96,10 @@ def fit_pyramid_svm(
         weights, biases = fit_sparse_svm(rows, targets, costs, cells[pyramid.column_cells])
         return PyramidSvm(pyramid, cells, weights, biases)
 
-    # Dealing the pictures out in order of class gives every fold its share of each.
-    folds = np.argsort(np.argsort(classes, kind="stable")) % FOLDS
     held_out = np.zeros(targets.shape, np.float32)
-    for fold in np.unique(folds) if len(grids) > 1 else ():
-        model = fit(folds != fold)
-        held_out[folds == fold] = rows[folds == fold] @ model.weights + model.biases
+    for fold in stratified_folds(classes, FOLDS) if len(grids) > 1 else ():
+        model = fit(~fold)
+        held_out[fold] = rows[fold] @ model.weights + model.biases
     return fit(np.ones(len(grids), bool)), held_out
 
 

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from cbir._util.lists import chunks
 from cbir.store import schema
 from cbir.store.catalogue import IDS_PER_QUERY
 from cbir.store.former_paths import has_path
@@ -28,7 +29,7 @@ DEPENDANTS = (
 
 def in_chunks(keys: Sequence[Key]) -> Iterator[Sequence[Key]]:
     """Few enough for one statement."""
-    return (keys[start : start + IDS_PER_QUERY] for start in range(0, len(keys), IDS_PER_QUERY))
+    return chunks(keys, IDS_PER_QUERY)
 
 
 def delete_contents(connection: sa.Connection, content_ids: Sequence[int]) -> None:

@@ -162,8 +162,8 @@ def _matching(known: Names, name: str) -> list[str]:
     levels = (level.strip() for level in name.split("/"))
     if matching := known.matching(name) or known.matching("/".join(filter(None, levels))):
         return matching
-    remedy = "`cbir status` lists the labels" if any(known) else "run `cbir classify` first"
-    raise CbirError(f"No picture has the label {name!r}; {remedy}.")
+    remedy = "`cbir tag list` lists them" if any(known) else "give it with `cbir tag add`"
+    raise CbirError(f"No picture has the tag {name!r}; {remedy}.")
 
 
 def _distances_km(positions: np.ndarray, centre: Sequence[float]) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from cbir._util.lists import chunks
 from cbir.store.database import Database
 from cbir.store.locations import PAGE_ROWS, State
 from cbir.store.schema import contents, duplicate_decisions, duplicate_findings, locations
@@ -57,8 +58,8 @@ class Findings:
         rows = [{"topic": topic, "key": key, "value": value} for key, value in values.items()]
         try:
             with self._database.small_write(self._engine) as connection:
-                for start in range(0, len(keys), PAGE_ROWS):
-                    chunk = table.c.key.in_(keys[start : start + PAGE_ROWS])
+                for some in chunks(keys, PAGE_ROWS):
+                    chunk = table.c.key.in_(some)
                     connection.execute(table.delete().where(table.c.topic == topic, chunk))
                 if rows:
                     connection.execute(table.insert(), rows)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from cbir._util.lists import chunks
 from cbir.images import ground
 from cbir.images.places import Footprint, Place
 from cbir.sources.addresses import address_of
@@ -55,8 +56,8 @@ class Items:
 
     def of(self, ids: Sequence[int], *, footprints: bool = True) -> dict[int, StoredItem]:
         query = _OF_IDS if footprints else _PLACES_OF_IDS
-        chunks = (list(ids[at : at + PAGE_ROWS]) for at in range(0, len(ids), PAGE_ROWS))
-        return {row[0]: _item(row) for chunk in chunks for row in self._rows(query, ids=chunk)}
+        pages = chunks(list(ids), PAGE_ROWS)
+        return {row[0]: _item(row) for chunk in pages for row in self._rows(query, ids=chunk)}
 
     def at(self, id_: int) -> StoredItem:
         """Any other id is taken for an ordinary picture's."""

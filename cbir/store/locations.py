@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from cbir._util.lists import chunks
 from cbir.sources.addresses import (
     address_of,
     archive_kind,
@@ -164,9 +165,8 @@ class Locations:
         """Where each content is or, if it is present nowhere, where it was."""
         paths: dict[str, dict[int, list[bytes]]] = {state: defaultdict(list) for state in State}
         with self._engine.connect() as connection:
-            for start in range(0, len(content_ids), PAGE_ROWS):
-                chunk = {"ids": content_ids[start : start + PAGE_ROWS]}
-                for content_id, path, state in connection.execute(_OF_CONTENTS, chunk).all():
+            for ids in chunks(content_ids, PAGE_ROWS):
+                for content_id, path, state in connection.execute(_OF_CONTENTS, {"ids": ids}).all():
                     paths[state][content_id].append(path)
         return {
             content_id: [FileLocation(path, missing) for path in sorted(found)]

@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from cbir._util.lists import chunks
 from cbir._util.text import storable
 from cbir.images.annotations import Annotations
 from cbir.images.sidecars import Sidecar, SidecarNames, is_title_of
@@ -49,7 +50,7 @@ def add_sidecars(connection: sa.Connection, by_path: Mapping[bytes, Sidecar]) ->
 
 def note_unpaired(connection: sa.Connection, paths: Iterable[bytes]) -> None:
     """Something changed at these paths."""
-    for folders in _chunks(list({split_name(path)[0] for path in paths})):
+    for folders in chunks(list({split_name(path)[0] for path in paths}), CHUNK):
         connection.execute(unpaired_folders.delete().where(unpaired_folders.c.path.in_(folders)))
         connection.execute(unpaired_folders.insert(), [{"path": folder} for folder in folders])
 
@@ -156,7 +157,7 @@ def _stored(connection: sa.Connection, folder: bytes) -> dict[bytes, Any]:
 
 
 def _store(connection: sa.Connection, folder: bytes, by_path: dict[bytes, Any]) -> None:
-    for paths in _chunks(list(by_path)):
+    for paths in chunks(list(by_path), CHUNK):
         connection.execute(file_details.delete().where(file_details.c.path.in_(paths)))
         note_changed_files(connection)
     kept = {path: found for path, found in by_path.items() if found}
@@ -172,7 +173,3 @@ def _store(connection: sa.Connection, folder: bytes, by_path: dict[bytes, Any]) 
     for table, rows in ((file_details, facts), (file_keywords, words)):
         if rows:
             connection.execute(table.insert(), rows)
-
-
-def _chunks(paths: list[bytes]) -> Iterator[list[bytes]]:
-    return (paths[start : start + CHUNK] for start in range(0, len(paths), CHUNK))

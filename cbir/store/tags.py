@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from cbir._util.lists import chunks
 from cbir._util.text import folded
 from cbir.store.locations import IS_SHOWN, PAGE_ROWS, Locations
 from cbir.store.schema import locations, tags
@@ -114,8 +115,9 @@ def select_rows(
     query = sa.select(*tags.c[TagRow._fields]).where(*conditions)
     if content_ids is None:
         return list(map(TagRow._make, connection.execute(query)))
-    chunks = (content_ids[at : at + PAGE_ROWS] for at in range(0, len(content_ids), PAGE_ROWS))
-    queries = (query.where(tags.c.content_id.in_(chunk)) for chunk in chunks)
+    queries = (
+        query.where(tags.c.content_id.in_(chunk)) for chunk in chunks(content_ids, PAGE_ROWS)
+    )
     return [TagRow._make(row) for query in queries for row in connection.execute(query)]
 
 

@@ -75,7 +75,7 @@ def test_labels_change_the_weights_until_they_are_forgotten(striped, stripes, tm
 @pytest.mark.databases
 def test_a_label_filters_before_the_cut(striped, stripes):
     query = stripes / "flat" / "flat0.png"
-    assert "No picture has the label" in run("search", query, "--label", "upright").stderr
+    assert "No picture has the tag" in run("search", query, "--label", "upright").stderr
     striped.learn_weights(from_folders=True)
     hits = json.loads(run("search", query, "--label", "Upright", "-k", 30).stdout)["hits"]
     assert {hit["path"] for hit in hits} == set(map(str, stripes.glob("upright/*")))

@@ -13,7 +13,7 @@ from PIL import Image
 
 from cbir.errors import MissingDecoderError, UnreadablePictureError
 from cbir.images import decode, read_pdf, read_tiff, read_video, tiles
-from cbir.images.layout import every_picture, layout_of, read_place
+from cbir.images.layout import layout_of, read_place
 from cbir.images.places import Place, centre
 
 SCENES = [scene(seed) for seed in range(4)]
@@ -41,7 +41,6 @@ def which(picture):
 def test_an_ordinary_picture_has_no_layout(tmp_path, suffix):
     Image.fromarray(SCENES[0]).save(path := tmp_path / f"one.{suffix}")
     assert layout_of(*opened(path)) is None
-    assert len(list(every_picture(opened(path)[0]))) == 1
 
 
 @pytest.mark.parametrize("suffix", ["tif", "pdf"])
@@ -51,7 +50,6 @@ def test_every_page_is_an_item(tmp_path, suffix):
     assert (layout.first, which(decode(path))) == (Place(1), 0)
     assert [(item.place.page, which(item.picture)) for item in items] == [(2, 1), (3, 3), (4, 2)]
     assert which(read_place(*opened(path), Place(4), 400)) == 2
-    assert len(list(every_picture(opened(path)[0]))) == 4
 
 
 def test_overviews_are_no_pages_even_if_unmarked(tmp_path):
@@ -70,7 +68,6 @@ def test_an_animation_has_an_item_for_each_shot(tmp_path, suffix):
     assert layout.first == Place(time_s=0)
     assert [(item.place.time_s, which(item.picture)) for item in items] == [(0.1, 1), (0.3, 2)]
     assert which(read_place(*opened(path), Place(time_s=0.3), 400)) == 2
-    assert len(list(every_picture(opened(path)[0]))) == 4
 
 
 @pytest.mark.parametrize(

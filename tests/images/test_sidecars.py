@@ -9,7 +9,7 @@ from annotating import bag, xmp
 
 from cbir.errors import UnreadablePictureError
 from cbir.images.annotations import Annotations, DateKind
-from cbir.images.sidecars import SidecarNames, is_sidecar, read_sidecar, sidecars_of
+from cbir.images.sidecars import SidecarNames, is_sidecar, read_sidecar
 
 LONG = "Screenshot_20200101-101010_A very long name of an app"
 
@@ -46,10 +46,7 @@ def test_sidecars_are_found_by_name(picture, own, foreign):
     assert [name.decode() for name in names.of(picture.encode())] == own
 
 
-def test_sidecars_are_found_on_disk(tmp_path):
-    for name in ("a.jpg", "a.xmp", "b.xmp"):
-        (tmp_path / name).touch()
-    assert sidecars_of(bytes(tmp_path / "a.jpg")) == [bytes(tmp_path / "a.xmp")]
+def test_other_files_are_no_sidecars():
     assert not any(map(is_sidecar, [b"/a/0001.json", b"/a/package.lock.json", b"/a/b.jpg"]))
 
 
