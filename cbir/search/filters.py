@@ -78,7 +78,9 @@ class Filters(TypedDict, total=False):
     ]
     label: Annotated[
         str | Sequence[str] | None,
-        Option(TEXT, "Only pictures with this tag, or one nested in it.", repeated=True),
+        Option(
+            TEXT, "Only pictures with this tag, or one nested in it.", repeated=True, title="Tag"
+        ),
     ]
     keyword: Annotated[
         str | Sequence[str] | None,
