@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from cbir._util.threads import beside
 from cbir.images import Picture, decode
 from cbir.matching import hessian, stored_codes
 from cbir.matching.hsi import hsi
@@ -17,7 +16,7 @@ from cbir.matching.mirroring import mirrored_hsi, mirrored_keypoints
 from cbir.search.ranking import Accept
 from cbir.search.templates import find_template
 from cbir.search.verification import GRID_CELLS, Overlay, corners, fit_transform, overlay, project
-from cbir.search.votes import vote_candidates
+from cbir.search.votes import NEIGHBOURS, vote_candidates
 from cbir.store.catalogue import StoredPicture
 from cbir.store.snapshot import Snapshot
 from cbir.store.store import Store
@@ -148,21 +147,25 @@ def _candidates(
         keypoints = hessian.detect(picture, count)
     else:
         keypoints = _detect_outside(template, picture, count)
-    described, learned = hsi(picture, keypoints), read_hash(store.profile.hash)
-
-    def vote(mirrored: bool) -> list[tuple[float, int, _View]]:
-        view = _View(
-            Picture(cv2.flip(picture.rgb, 1)) if mirrored else picture,
-            mirrored,
-            mirrored_keypoints(keypoints, picture.width) if mirrored else keypoints,
-            Descriptors(*learned.encode(mirrored_hsi(described) if mirrored else described)),
-        )
-        votes = vote_candidates(snapshot, view.keypoints, view.codes)
-        return [(n, id_, view) for id_, n in votes.items()]
-
-    with beside(lambda: vote(True)) as mirror_votes:
-        candidates = sorted(vote(False) + mirror_votes(), key=lambda found: -found[0])
-    return [(content_id, view) for _, content_id, view in candidates]
+    if not len(keypoints):
+        return []
+    described = hsi(picture, keypoints)
+    # Both views are looked up at once, as they visit many of the same lists.
+    both = np.vstack([described, mirrored_hsi(described)])
+    codes = Descriptors(*read_hash(store.profile.hash).encode(both))
+    found = snapshot.nearest_local_codes(codes, NEIGHBOURS)
+    mirror = Picture(cv2.flip(picture.rgb, 1))
+    own, others = np.s_[: len(keypoints)], np.s_[len(keypoints) :]
+    views = (
+        _View(picture, False, keypoints, codes[own]),
+        _View(mirror, True, mirrored_keypoints(keypoints, picture.width), codes[others]),
+    )
+    candidates = [
+        (votes, content_id, view)
+        for view, rows in zip(views, (own, others), strict=True)
+        for content_id, votes in vote_candidates(view.keypoints, found[rows]).items()
+    ]
+    return [(id_, view) for _, id_, view in sorted(candidates, key=lambda each: -each[0])]
 
 
 def _detect_outside(template: np.ndarray, picture: Picture, count: int) -> Keypoints:

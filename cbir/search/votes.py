@@ -3,10 +3,9 @@
 import numpy as np
 
 from cbir._util.kernels import kernel
-from cbir.matching.keypoints import Descriptors, Keypoints
+from cbir.matching.keypoints import Keypoints
 from cbir.matching.stored_codes import keypoints_of
-from cbir.store.part_index import CHANCE_BITS
-from cbir.store.snapshot import Snapshot
+from cbir.store.part_index import CHANCE_BITS, Neighbours
 
 NEIGHBOURS = 12
 #: A neighbour has a whole vote if it is this many bits nearer than the farthest one.
@@ -22,13 +21,8 @@ SHIFT_TOLERANCE = 0.35
 SHIFT_FLOOR_UNITS = 3.0
 
 
-def vote_candidates(
-    snapshot: Snapshot, keypoints: Keypoints, codes: Descriptors
-) -> dict[int, float]:
+def vote_candidates(keypoints: Keypoints, found: Neighbours) -> dict[int, float]:
     """The votes of each content id that has enough of them."""
-    if not len(keypoints):
-        return {}
-    found = snapshot.nearest_local_codes(codes, NEIGHBOURS)
     # Measured against the farthest neighbour, so a code that is found everywhere counts little.
     farthest = np.minimum(found.distances[:, -1:], CHANCE_BITS)
     strength = np.clip((farthest - found.distances + 1) / CLEAR_LEAD_BITS, 0, 1).ravel()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
+from cbir._util.threads import beside
 from cbir.matching.keypoints import Descriptors
 from cbir.matching.stored_codes import CODE_BYTES, ROW_BYTES, is_used
 
@@ -21,6 +22,8 @@ DOUBTFUL_BITS = 6
 VISITED_LISTS = 8
 #: Unrelated codes differ in about this many of the kept bits. Any further off is no neighbour.
 CHANCE_BITS = 64
+#: From this size on, about 25,000 pictures, two threads share a search.
+SHARED_BYTES = 180_000_000
 #: In FAISS's file, the index's header and its empty quantiser come before the lists' header.
 LISTS_AT = 83
 LISTS_HEADER = struct.Struct("<4sQQ4sQ")
@@ -58,7 +61,7 @@ def _lists(codes: np.ndarray) -> np.ndarray:
 class InvertedLists:
     """The lists of a serialised index, read where they lie.
 
-    FAISS would search each segment by itself, with a heap for each, and at a third of the speed.
+    FAISS would keep a heap for each segment, and read a list anew for each code that visits it.
     """
 
     def __init__(self, serialised: np.ndarray) -> None:
@@ -90,6 +93,9 @@ class Neighbours:
     #: `(queries, count, 4)`, as `keypoints_of` reads it.
     geometry: np.ndarray
 
+    def __getitem__(self, rows: slice) -> "Neighbours":
+        return Neighbours(self.distances[rows], self.content_ids[rows], self.geometry[rows])
+
 
 def nearest_codes(files: list[InvertedLists], query: Descriptors, count: int) -> Neighbours:
     from cbir.store.part_scan import DISTANCE_SHIFT, INDEX_SHIFT, scan_lists
@@ -98,9 +104,21 @@ def nearest_codes(files: list[InvertedLists], query: Descriptors, count: int) ->
     order = np.argsort(visits.astype(np.uint16), kind="stable")  # Memory is then read forwards.
     visited, asking = visits[order], order // VISITED_LISTS
     codes = np.ascontiguousarray(query.values[:, KEPT]).view(np.uint64)
-    keys = np.full((len(codes), count), (CHANCE_BITS + 1) << DISTANCE_SHIFT, np.int64)
-    for number, lists in enumerate(files, 1):
-        scan_lists(lists.buffer, lists.starts, number, visited, asking, codes, keys)
+
+    def scan(numbers: np.ndarray) -> np.ndarray:
+        keys = np.full((len(codes), count), (CHANCE_BITS + 1) << DISTANCE_SHIFT, np.int64)
+        for number in numbers.tolist():
+            lists = files[number]
+            scan_lists(lists.buffer, lists.starts, number + 1, visited, asking, codes, keys)
+        return keys
+
+    ends, numbers = np.cumsum([len(lists.buffer) for lists in files]), np.arange(len(files))
+    if ends[-1] < SHARED_BYTES:
+        keys = scan(numbers)
+    else:
+        first_half = ends <= 0.55 * ends[-1]
+        with beside(lambda: scan(numbers[first_half])) as other_half:
+            keys = np.sort(np.hstack([scan(numbers[~first_half]), other_half()]))[:, :count]
     distances, found = keys >> DISTANCE_SHIFT, keys & (1 << DISTANCE_SHIFT) - 1
     homes, places, ids = found >> INDEX_SHIFT, found & (1 << INDEX_SHIFT) - 1, np.zeros_like(keys)
     for number, lists in enumerate(files, 1):

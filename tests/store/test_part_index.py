@@ -13,12 +13,14 @@ def _filed(ids, rows):
 
 
 @pytest.mark.parametrize("first_bytes", [3, 256])  # Long lists in a sparse table, and a full one.
-def test_the_scan_finds_what_faiss_finds(first_bytes):
+@pytest.mark.parametrize("shared_bytes", [0, 10**9])
+def test_the_scan_finds_what_faiss_finds(first_bytes, shared_bytes, monkeypatch):
+    monkeypatch.setattr(part_index, "SHARED_BYTES", shared_bytes)
     random = np.random.default_rng(0)
     rows = random.integers(1, 256, (100, 300, 36), np.uint8)
     rows[..., 0] = random.integers(0, first_bytes, rows.shape[:2])
     query = Descriptors(rows[:, 0, :32].copy(), random.random((100, 256), np.float32))
-    indexes = [_filed(range(a + 1, b + 1), rows[a:b]) for a, b in ((0, 90), (90, 100))]
+    indexes = [_filed(range(a + 1, b + 1), rows[a:b]) for a, b in ((0, 40), (40, 100))]
     lists = [faiss.serialize_index_binary(i) for i in (*indexes, part_index.new_index())]
     found = part_index.nearest_codes([*map(part_index.InvertedLists, lists)], query, 12)
 
