@@ -4,8 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from cbir.features.networks import dinov2_layers
 from cbir.features.networks.pictures import PictureNetwork
 from cbir.features.networks.runtime import WEIGHTS_FILE, Release
+from cbir.features.networks.transformer import VisionTransformer
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
 
@@ -26,14 +28,12 @@ FAST_SIDE_PX = 112
 DETAIL_SIDE_PX = 336
 
 
-def _build(side_px: int, *, quantised: bool) -> bytes:
-    from cbir.features.networks.dinov2_graph import build
-
-    return build(RELEASE.weights(), side_px, quantised=quantised)
+def _read(side_px: int) -> VisionTransformer:
+    return dinov2_layers.read(RELEASE.weights(), side_px)
 
 
 NETWORKS = {
-    side_px: PictureNetwork(f"dinov2-small-{side_px}px", VERSION, partial(_build, side_px))
+    side_px: PictureNetwork(f"dinov2-small-{side_px}px", side_px, partial(_read, side_px))
     for side_px in (SIDE_PX, FAST_SIDE_PX, DETAIL_SIDE_PX)
 }
 
@@ -41,7 +41,7 @@ NETWORKS = {
 def infer(picture: Picture, side_px: int) -> np.ndarray:
     """The class token, and then a token for each patch."""
     # Squeezed, not cropped, so that nothing near the edges is lost.
-    return NETWORKS[side_px].infer(picture.resized(side_px, side_px).rgb.astype(np.float32))
+    return NETWORKS[side_px].infer(picture.resized(side_px, side_px).rgb)
 
 
 def _describe(picture: Picture, side_px: int) -> Vector:

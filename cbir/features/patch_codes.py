@@ -59,7 +59,7 @@ def _shipped_hash() -> dict[str, np.ndarray]:
 
 
 def _prepare() -> None:
-    NETWORKS[SIDE_PX].file.make()  # For queries, which may be made offline.
+    NETWORKS[SIDE_PX].make()  # For queries, which may be made offline.
     NETWORKS[DETAIL_SIDE_PX].prepare()
 
 

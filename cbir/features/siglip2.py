@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
+from types import ModuleType
 
 import numpy as np
 from PIL import Image
@@ -32,24 +33,20 @@ LOGIT_SCALE = 112.67
 UNRELATED_COSINE = 0.03
 REMEMBERED_TEXTS = 1024
 
-# Three files are made from the weights, and one check of 1.5 GB is enough.
+# Four files are made from the weights, and one check of 1.5 GB is enough.
 _weights = cache(RELEASE.weights)
 
 
-def _build_vision(*, quantised: bool) -> bytes:
-    from cbir.features.networks.siglip2_graph import build_vision
+def _layers() -> ModuleType:
+    """Imported late, as it imports ONNX."""
+    from cbir.features.networks import siglip2_layers
 
-    return build_vision(_weights(), quantised=quantised)
-
-
-def _build_text() -> bytes:
-    from cbir.features.networks.siglip2_graph import build_text
-
-    return build_text(_weights())
+    return siglip2_layers
 
 
-VISION = PictureNetwork("siglip2-base-vision", VERSION, _build_vision)
-TEXT = Network(f"siglip2-base-text-int8-v{VERSION}.onnx", _build_text)
+VISION = PictureNetwork("siglip2-base-vision", SIDE_PX, lambda: _layers().read_vision(_weights()))
+POOLING = Network("siglip2-base-pooling-int8-v1.onnx", lambda: _layers().build_pooling(_weights()))
+TEXT = Network(f"siglip2-base-text-int8-v{VERSION}.onnx", lambda: _layers().build_text(_weights()))
 TABLE = CachedFile(
     f"siglip2-base-tokens-v{VERSION}.npy", lambda file: tokens.write_table(_weights(), file)
 )
@@ -61,8 +58,9 @@ VOCABULARY = CachedFile(
 
 def _prepare() -> None:
     """Also makes what texts need, so that whoever has indexed can search by words offline."""
-    for file in (VISION.file, TEXT.file, TABLE, VOCABULARY):
+    for file in (TEXT.file, TABLE, VOCABULARY):
         file.make()
+    POOLING.load()
     VISION.prepare()
 
 
@@ -92,7 +90,7 @@ def siglip2(picture: Picture) -> Vector:
     """What words would say of the picture, by SigLIP 2 (Tschannen and others, 2025)."""
     # The published preprocessing. `Picture.resized` would move the vector more than 8 bits do.
     square = Image.fromarray(picture.rgb).resize((SIDE_PX, SIDE_PX), Image.Resampling.BILINEAR)
-    return _unit(VISION.infer(np.asarray(square, np.float32)))
+    return _unit(POOLING(tokens=VISION.infer(np.asarray(square))[None]))
 
 
 @lru_cache(REMEMBERED_TEXTS)

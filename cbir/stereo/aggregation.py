@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cbir._util.kernels import kernel
-from cbir.stereo.lanes import LANES, load, lowest, repeat, store
+from cbir._util.lanes import LANES, load, lowest, repeat, store
 from cbir.stereo.tiles import Allocator
 
 #: For a step of one level, where the colour does not change: on the three paths that cross rows,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbir._util.kernels import kernel
-from cbir.stereo.lanes import LANES, load, repeat, store, whole_lanes
+from cbir._util.lanes import LANES, load, repeat, store, whole_lanes
 from cbir.stereo.tiles import Allocator
 
 #: The cost of vectors at right angles. Equal ones cost nothing, and 255 is the most.

@@ -10,6 +10,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from cbir._util.lanes import whole_lanes
 from cbir._util.progress import Progress, quietly
 from cbir._util.threads import map_in_threads
 from cbir.errors import CbirError
@@ -18,7 +19,6 @@ from cbir.stereo import occlusions, tiles
 from cbir.stereo.aggregation import aggregate, penalty_table
 from cbir.stereo.cost_volume import census, cost_volume
 from cbir.stereo.descriptors import Branch, DenseDescriptors
-from cbir.stereo.lanes import whole_lanes
 from cbir.stereo.network import REACH_PX, embed, normalise
 from cbir.stereo.noise import Noise, grey, measure_noise
 from cbir.stereo.planes import flatten_blanks

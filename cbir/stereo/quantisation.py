@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbir.features.networks.graph import LARGEST_WEIGHT, Graph
+from cbir.features.networks.graph import Graph
+from cbir.features.networks.quantisation import LARGEST_WEIGHT
 from cbir.stereo.network import MIDDLE
 
 #: The 256 levels span all but this share of the sampled values.

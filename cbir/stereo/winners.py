@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbir._util.kernels import kernel
-from cbir.stereo.lanes import LANES, load, lowest, repeat, where_less
+from cbir._util.lanes import LANES, load, lowest, repeat, where_less
 
 #: Levels this near the winner are the same surface, not rivals.
 SAME_SURFACE = 2

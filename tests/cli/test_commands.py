@@ -127,7 +127,7 @@ def test_a_failed_download_names_the_ways_out(photos, tmp_path, monkeypatch):
     monkeypatch.setenv("CBIR_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("CBIR_MODEL_DIR", raising=False)
     for network in NETWORKS.values():
-        monkeypatch.setattr(network, "_session", None)
+        monkeypatch.setattr(network._for_cpu(), "_opened", None)
     message = refusal("index", photos)
     assert "--profile classic" in message
     assert "--model-dir" in message

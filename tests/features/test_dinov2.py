@@ -7,16 +7,17 @@ from record_dinov2 import RECORD, pattern
 from skimage import data
 
 from cbir.errors import CbirError
-from cbir.features.dinov2 import RELEASE, SIDE_PX
-from cbir.features.networks.dinov2_graph import build
+from cbir.features.dinov2 import NETWORKS, RELEASE, SIDE_PX
+from cbir.features.networks.dinov2_layers import read
+from cbir.features.networks.graph import vision_graph
 from cbir.features.networks.runtime import open_session
 from cbir.images import Picture
 
 
 @pytest.fixture(scope="module")
 def models():
-    weights = RELEASE.weights()
-    return {quantised: build(weights, SIDE_PX, quantised=quantised) for quantised in (False, True)}
+    network = read(RELEASE.weights(), SIDE_PX)
+    return {quantised: vision_graph(network, quantised=quantised) for quantised in (False, True)}
 
 
 def tokens(model, pixels):
@@ -32,8 +33,9 @@ def test_the_float_graph_equals_transformers_alone_or_in_a_batch(models):
 
 def test_eight_bits_keep_the_direction_of_the_class_token(models):
     pixels = Picture(data.astronaut()).resized(SIDE_PX, SIDE_PX).rgb
-    exact, quantised = tokens(models[False], pixels[None])[0, 0], tokens(models[True], pixels)[0, 0]
-    assert exact @ quantised / np.linalg.norm(exact) / np.linalg.norm(quantised) > 0.98
+    exact = tokens(models[False], pixels[None])[0, 0]
+    for found in tokens(models[True], pixels[None])[0, 0], NETWORKS[SIDE_PX].infer(pixels)[0]:
+        assert exact @ found / np.linalg.norm(exact) / np.linalg.norm(found) > 0.98
 
 
 def test_no_pair_of_products_can_saturate_sixteen_bits(models):

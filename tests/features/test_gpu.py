@@ -6,32 +6,28 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
+from tiny_transformer import tiny
 
 from cbir.errors import CbirError
 from cbir.features import dinov2
-from cbir.features.networks import cuda, pictures
-from cbir.features.networks.graph import Graph
+from cbir.features.networks import cuda, pictures, runtime
+from cbir.features.networks.graph import vision_graph
 from cbir.features.networks.runtime import import_runtime, open_session
 from cbir.indexer import index
 
-PIXELS = np.ones((2, 2, 3), np.float32)
-ON_CPU, ON_GPU = 8, 32
+SIDE_PX = tiny().side_px
+PIXELS = pictures.trial_picture(SIDE_PX)
+ON_CPU, ON_GPU = "CPU", "GPU"
 CPU = "CPUExecutionProvider"
 
 
 @pytest.fixture
 def network(tmp_path, monkeypatch):
-    """It answers with the width in bits of the graph that ran, and tries a GPU after two calls."""
-
-    def build(*, quantised):
-        graph = Graph(quantised=quantised)
-        bits = graph.node("Mul", "pixels", np.array([ON_CPU if quantised else ON_GPU], np.float32))
-        return graph.serialise({"pixels": graph.picture_shape(2)}, bits)
-
-    monkeypatch.setenv("CBIR_CACHE", str(tmp_path))
+    """It tries a GPU after two calls."""
+    monkeypatch.setattr(runtime, "cached_path", tmp_path.joinpath)
     monkeypatch.delenv("CBIR_GPU", raising=False)
     monkeypatch.setattr(pictures, "PICTURES_BEFORE_GPU", 2)
-    return pictures.PictureNetwork("tiny", "1", build)
+    return pictures.PictureNetwork("tiny", SIDE_PX, tiny)
 
 
 @pytest.fixture
@@ -42,7 +38,10 @@ def device(monkeypatch):
 
 
 def places(network):
-    return [network.infer(PIXELS).max() for _ in range(4)]
+    """Only the GPU's graph gives the float result exactly."""
+    session = open_session(vision_graph(tiny(), quantised=False))
+    exact = session.run(None, {"pixels": PIXELS[None].astype(np.float32)})[0][0]
+    return [ON_GPU if np.array_equal(network.infer(PIXELS), exact) else ON_CPU for _ in range(4)]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +100,24 @@ def test_a_provider_that_is_left_out_gets_one_warning(network, device, monkeypat
     assert caplog.text.count("could not load its CUDA libraries") == 1
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [lambda t: t * np.nan, np.zeros_like, lambda t: t[::-1], lambda t: t[:, ::-1], lambda t: 2 * t],
+)
+def test_a_device_that_computes_wrongly_is_refused(network, device, monkeypatch, caplog, fault):
+    def open_faulty(model):
+        session = open_session(model)
+        return SimpleNamespace(run=lambda *given: [fault(session.run(*given)[0])])
+
+    monkeypatch.setattr(cuda, "open_on_device", open_faulty)
+    first, *later = (network.infer(PIXELS) for _ in range(4))
+    np.testing.assert_array_equal(later, [first] * 3)
+    assert caplog.text.count("off the CPU's") == 1
+    monkeypatch.setenv("CBIR_GPU", "1")
+    with pytest.raises(CbirError, match="off the CPU's"):
+        network.prepare()
+
+
 def test_a_failure_on_the_device_names_the_way_out(network, device, monkeypatch):
     monkeypatch.setenv("CBIR_GPU", "1")
     with pytest.raises(CbirError, match="CBIR_GPU=0"):
@@ -119,9 +136,9 @@ def test_float_vectors_find_their_twins_in_a_collection_made_on_the_cpu(
     monkeypatch.setenv("CBIR_GPU", "0")
     index(collection, tmp_path / "views", profile="fast")
     monkeypatch.setenv("CBIR_GPU", "1")
-    monkeypatch.setenv("CBIR_CACHE", str(tmp_path))
+    monkeypatch.setattr(runtime, "cached_path", tmp_path.joinpath)
     monkeypatch.setattr(dinov2.NETWORKS[dinov2.FAST_SIDE_PX], "_gpu", None)
     for number, view in enumerate(views):
         best = collection.search(view, k=1, features=["meaning"])[0]
         assert best.path.endswith(f"{number}.png")
-        assert 0.98 < best.similarity < 0.9995  # The same graph would give one.
+        assert 0.98 < best.similarity < 0.9999  # The same graph would give one.

@@ -13,9 +13,10 @@ from tokenizers import Tokenizer, models
 from cbir.errors import CbirError
 from cbir.features import dinov2, siglip2
 from cbir.features.networks import tokens
-from cbir.features.networks.graph import Graph
+from cbir.features.networks.graph import Graph, vision_graph
 from cbir.features.networks.runtime import WEIGHTS_FILE, open_session
-from cbir.features.networks.siglip2_graph import build_text, build_vision
+from cbir.features.networks.siglip2_layers import build_pooling, build_text, read_vision
+from cbir.features.networks.transformer import Layer
 from cbir.features.networks.weights import WeightsFile
 
 WIDTH, HIDDEN, LAYERS, PATCH_PX, GRID, LENGTH = 128, 96, 2, 4, 3, 5
@@ -117,9 +118,10 @@ def error(model, expected, **inputs):
 def test_the_towers_equal_their_slow_twins(weights, quantised, tolerance):
     batch = np.random.default_rng(1).uniform(0, 255, (3, GRID * PATCH_PX, GRID * PATCH_PX, 3))
     expected = np.array([slow_vision(weights, pixels) for pixels in batch])
-    if quantised:
-        batch, expected = batch[0], expected[0]
-    assert error(build_vision(weights, quantised=quantised), expected, pixels=batch) < tolerance
+    tower = open_session(vision_graph(read_vision(weights), quantised=quantised))
+    found = tower.run(None, {"pixels": np.float32(batch[-1:] if quantised else batch)})[0]
+    pooling = build_pooling(weights, quantised=quantised)
+    assert error(pooling, expected[-1], tokens=found[-1:]) < tolerance
     rows = weights[tokens.TABLE][:LENGTH]
     text = build_text(weights, quantised=quantised)
     assert error(text, slow_text(weights, rows), tokens=rows[None]) < tolerance
@@ -130,18 +132,18 @@ def test_an_outlying_token_does_not_coarsen_the_others():
     weight, x = random.normal(size=(2, WIDTH, WIDTH)).astype(np.float32)
     x[0, 0], x[1] = 1000, 0
 
-    def error_of_the_rest(layer):
-        graph = Graph(quantised=True)
-        product = layer(graph, "x", weight, np.zeros(WIDTH, np.float32))
+    def error_of_the_rest(has_outliers):
+        graph = Graph(quantised=True, has_outliers=has_outliers)
+        product = graph.linear("x", Layer(weight, np.zeros(WIDTH, np.float32)))
         rest = graph.node("Gather", product, np.arange(1, WIDTH), axis=1)
         return error(graph.serialise({"x": [1, *x.shape]}, rest), x[1:] @ weight.T, x=x[None])
 
-    assert error_of_the_rest(Graph.robust_linear) < 0.02 < 0.5 < error_of_the_rest(Graph.linear)
+    assert error_of_the_rest(has_outliers=True) < 0.02 < 0.5 < error_of_the_rest(has_outliers=False)
 
 
 def test_the_largest_products_add_up_on_this_processor():
     graph, ones = Graph(quantised=True), np.ones((WIDTH, WIDTH), np.float32)
-    model = graph.serialise({"x": [1, *ones.shape]}, graph.linear("x", ones, 0 * ones[0]))
+    model = graph.serialise({"x": [1, *ones.shape]}, graph.linear("x", Layer(ones, 0 * ones[0])))
     assert error(model, ones @ ones, x=ones[None]) < 1e-6
 
 

@@ -1,26 +1,40 @@
 """Write the layers of a transformer as an ONNX graph, with 8-bit or float matrix products."""
 
-import math
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from scipy.linalg import hadamard
+
+from cbir.features.networks.quantisation import ROTATED_CHANNELS, ROTATION, quantised, rotated
+from cbir.features.networks.transformer import EPSILON, HEAD_WIDTH, Block, Layer, VisionTransformer
 
 RUNTIME_DOMAIN = "com.microsoft"
-# Without VNNI, x86 adds two products of a byte and a weight in 16 bits. 255 * 64 * 2 still fits,
-# so every processor computes the same sums.
-LARGEST_WEIGHT = 64
-# Rotating this many channels at a time costs little beside the product that follows.
-ROTATED_CHANNELS = 32
+
+
+def vision_graph(network: VisionTransformer, *, quantised: bool) -> bytes:
+    """A model from `pixels` (0 to 255) to `(batch, tokens, width)`.
+
+    In float it takes a batch. In eight bits it takes one picture, as a batch shares its scales.
+    """
+    graph = Graph(
+        quantised=quantised, has_outliers=network.has_outliers, has_tanh_gelu=network.has_tanh_gelu
+    )
+    tokens = graph.patches("pixels", network)
+    for block in network.blocks:
+        tokens = graph.block(tokens, block)
+    shape: list[int | str] = [1 if quantised else "batch", network.side_px, network.side_px, 3]
+    return graph.serialise({"pixels": shape}, graph.layer_norm(tokens, network.final_norm))
 
 
 class Graph:
     """Collects nodes. Each method takes and returns the names of tensors."""
 
-    def __init__(self, *, quantised: bool) -> None:
-        self.quantised = quantised
+    def __init__(
+        self, *, quantised: bool, has_outliers: bool = False, has_tanh_gelu: bool = False
+    ) -> None:
+        self._is_quantised, self._has_outliers = quantised, has_outliers
+        self._gelu = "FastGelu" if has_tanh_gelu else "Gelu"
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -31,67 +45,59 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def picture_shape(self, side_px: int) -> list[int | str]:
-        """A batch in float. In eight bits one picture, as a batch would share its scales."""
-        return [side_px, side_px, 3] if self.quantised else ["batch", side_px, side_px, 3]
-
-    def repeated(self, token: np.ndarray, tokens: str) -> str:
-        """A `(1, 1, width)` constant, once for each picture that `tokens` holds."""
-        shape = self.node("Concat", self.node("Shape", tokens, end=1), np.array([1, 1]), axis=0)
-        return self.node("Expand", token, shape)
-
-    def patches(
-        self,
-        pixels: str,
-        kernel: np.ndarray,
-        bias: np.ndarray,
-        positions: np.ndarray,
-        mean: np.ndarray,
-        deviation: np.ndarray,
-    ) -> str:
-        """A token for each patch of a square picture, whose channels are standardised on the way.
-
-        In float: eight bits here cost accuracy and save no time.
-        """
-        grid, patch_px = math.isqrt(len(positions)), kernel.shape[-1]
-        kernel = kernel.transpose(0, 2, 3, 1) / deviation
-        bias = bias - (kernel * mean).sum(axis=(1, 2, 3))
+    def patches(self, pixels: str, network: VisionTransformer) -> str:
+        """The first tokens. In float: eight bits here cost accuracy and save no time."""
+        kernel = network.patch_kernel
+        patch_px = kernel.shape[1]
+        grid = network.side_px // patch_px
         patches = self.node("Reshape", pixels, np.array([-1, patch_px, grid, patch_px * 3]))
         patches = self.node("Transpose", patches, perm=[0, 2, 1, 3])
         patches = self.node("Reshape", patches, np.array([-1, grid * grid, kernel[0].size]))
-        return self.float_linear(patches, kernel.reshape(len(kernel), -1), positions + bias)
+        if class_tokens := len(network.offsets) - grid * grid:
+            patches = self.node("Pad", patches, np.array([0, class_tokens, 0, 0, 0, 0]))
+        return self.float_linear(patches, Layer(kernel.reshape(len(kernel), -1), network.offsets))
 
-    def float_linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        """As `linear`, but never quantised."""
-        return self.node("Add", self.node("MatMul", tokens, weight.T), bias)
-
-    def linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        """`tokens @ weight.T + bias`, with `weight` shaped (outputs, inputs) as PyTorch has it."""
-        if not self.quantised:
-            return self.float_linear(tokens, weight, bias)
-        step = np.maximum(np.abs(weight).max(axis=1), 1e-12) / LARGEST_WEIGHT
-        levels = np.round(weight.T / step).astype(np.int8)
-        return self.node(
-            "DynamicQuantizeMatMul", tokens, levels, step, "", bias, domain=RUNTIME_DOMAIN
+    def block(self, tokens: str, block: Block) -> str:
+        normed = self.layer_norm(tokens, block.attention_norm)
+        query, key, value = self.split(self.linear(normed, block.query_key_value), 3)
+        attended = self.attention(query, key, value, len(block.attention_norm.bias))
+        tokens = self.node("Add", tokens, self.linear(attended, block.attention_output))
+        return self.add_perceptron(
+            tokens, block.perceptron_norm, block.expansion, block.contraction
         )
 
-    def robust_linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        """As `linear`, for inputs whose outliers would leave the rest a few of the 256 levels.
+    def add_perceptron(self, tokens: str, norm: Layer, expansion: Layer, contraction: Layer) -> str:
+        hidden = self.linear(self.layer_norm(tokens, norm), expansion)
+        hidden = self.node(self._gelu, hidden, domain=RUNTIME_DOMAIN)
+        return self.node("Add", tokens, self.linear(hidden, contraction))
 
-        A rotation, which the weights undo, spreads an outlying channel over its neighbours
-        (Ashkboos and others, 2024). Each token is then scaled to fill the range by itself.
+    def float_linear(self, tokens: str, layer: Layer) -> str:
+        """As `linear`, but never quantised."""
+        return self.node("Add", self.node("MatMul", tokens, layer.weight.T), layer.bias)
+
+    def linear(self, tokens: str, layer: Layer) -> str:
+        """`tokens @ weight.T + bias`.
+
+        Outliers would leave the other inputs a few of the 256 levels. So where there are any, each
+        token is rotated, which the weights undo, and scaled to fill the range by itself.
         """
-        if not self.quantised:
-            return self.float_linear(tokens, weight, bias)
-        rotation = (hadamard(ROTATED_CHANNELS) / math.sqrt(ROTATED_CHANNELS)).astype(np.float32)
-        weight = (weight.reshape(-1, ROTATED_CHANNELS) @ rotation).reshape(weight.shape)
+        if not self._is_quantised:
+            return self.float_linear(tokens, layer)
+        if not self._has_outliers:
+            return self._quantised_linear(tokens, *layer)
         groups = self.node("Reshape", tokens, np.array([-1, ROTATED_CHANNELS]))
-        groups = self.node("MatMul", groups, rotation)
-        tokens = self.node("Reshape", groups, np.array([1, -1, weight.shape[1]]))
+        groups = self.node("MatMul", groups, ROTATION)
+        tokens = self.node("Reshape", groups, np.array([1, -1, layer.weight.shape[1]]))
         peaks = self.node("ReduceMax", self.node("Abs", tokens), axes=[-1])
         peaks = self.node("Max", peaks, np.array([1e-12], np.float32))
-        product = self.linear(self.node("Div", tokens, peaks), weight, np.zeros_like(bias))
-        return self.node("Add", self.node("Mul", product, peaks), bias)
+        scaled = self.node("Div", tokens, peaks)
+        product = self._quantised_linear(scaled, rotated(layer.weight), np.zeros_like(layer.bias))
+        return self.node("Add", self.node("Mul", product, peaks), layer.bias)
+
+    def _quantised_linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
+        return self.node(
+            "DynamicQuantizeMatMul", tokens, *quantised(weight), "", bias, domain=RUNTIME_DOMAIN
+        )
 
     def split(self, tokens: str, parts: int) -> list[str]:
         """Equal shares of each token's channels."""
@@ -99,19 +105,14 @@ class Graph:
         self._nodes.append(helper.make_node("Split", [tokens], outputs, axis=-1))
         return outputs
 
-    def layer_norm(self, tokens: str, gain: np.ndarray, bias: np.ndarray, epsilon: float) -> str:
-        return self.node("LayerNormalization", tokens, gain, bias, epsilon=epsilon)
+    def layer_norm(self, tokens: str, norm: Layer) -> str:
+        return self.node("LayerNormalization", tokens, *norm, epsilon=EPSILON)
 
-    def attention(self, query: str, key: str, value: str, heads: int) -> str:
+    def attention(self, query: str, key: str, value: str, width: int) -> str:
+        heads = width // HEAD_WIDTH
         return self.node(
             "MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME_DOMAIN
         )
-
-    def gelu(self, tokens: str) -> str:
-        return self.node("Gelu", tokens, domain=RUNTIME_DOMAIN)
-
-    def tanh_gelu(self, tokens: str) -> str:
-        return self.node("FastGelu", tokens, domain=RUNTIME_DOMAIN)
 
     def serialise(
         self, inputs: dict[str, list[int | str]], output: str, dtype: type = np.float32

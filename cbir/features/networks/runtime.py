@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, Generic, TypeVar
 
 import numpy as np
 
@@ -152,30 +152,41 @@ class CachedFile:
             self.write(file)
 
 
-class Network:
-    """A graph that is built into the user's cache and loaded on first use. Threads share it."""
+class Built(Generic[Opened]):
+    """What is built into the user's cache and opened on first use. Threads share it."""
+
+    def __init__(
+        self, file_name: str, build: Callable[[], bytes], read: Callable[[bytes | Path], Opened]
+    ) -> None:
+        self.file = CachedFile(file_name, lambda file: file.write(build()))
+        self._build, self._read = build, read
+        self._lock = threading.Lock()
+        self._opened: Opened | None = None
+
+    def load(self) -> Opened:
+        with self._lock:
+            if self._opened is None:
+                path = cached_path(self.file.name)
+                if os.path.exists(path) or is_writable(path.parent):
+                    self._opened = self.file.open(self._read)
+                else:
+                    say_once(logging.WARNING, f"Every run has to build the networks; {REMEDY}.")
+                    self._opened = self._read(self._build())
+            return self._opened
+
+
+class Network(Built[Any]):
+    """An ONNX graph on the CPU."""
 
     def __init__(self, file_name: str, build: Callable[[], bytes]) -> None:
-        self.file = CachedFile(file_name, lambda file: file.write(build()))
-        self._build = build
-        self._lock = threading.Lock()
-        self._session: Any = None
+        super().__init__(file_name, build, open_session)
 
-    def load(self) -> None:
-        with self._lock:
-            if self._session is not None:
-                return
-            import_runtime()  # Its failure says nothing about the file.
-            path = cached_path(self.file.name)
-            if os.path.exists(path) or is_writable(path.parent):
-                self._session = self.file.open(open_session)
-            else:
-                say_once(logging.WARNING, f"Every run has to build the networks; {REMEDY}.")
-                self._session = open_session(self._build())
+    def load(self) -> Any:
+        import_runtime()  # Its failure says nothing about the file.
+        return super().load()
 
     def __call__(self, **inputs: np.ndarray) -> np.ndarray:
-        self.load()
-        return self._session.run(None, inputs)[0]
+        return self.load().run(None, inputs)[0]
 
 
 def import_runtime() -> Any:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cbir.features.networks.transformer import Layer
+
 Weights = Mapping[str, np.ndarray]
 
 
@@ -40,6 +42,5 @@ def within(weights: Weights, module: str) -> Weights:
     return {name.removeprefix(prefix): weights[name] for name in weights if name.startswith(prefix)}
 
 
-def pair(weights: Weights, layer: str) -> tuple[np.ndarray, np.ndarray]:
-    """A layer's weight and bias."""
-    return weights[f"{layer}.weight"], weights[f"{layer}.bias"]
+def layer(weights: Weights, name: str) -> Layer:
+    return Layer(weights[f"{name}.weight"], weights[f"{name}.bias"])
