@@ -97,7 +97,7 @@ def _segments(real: Snapshot, count: int) -> tuple[Any, ...]:
     each = zip(pieces, generation.families, taken, strict=True)
     projected = np.hstack([piece @ family.projection[:, :bits] for piece, family, bits in each])
     projected = np.pad(projected, ((0, 0), (0, 8 * CODE_BYTES - taken.sum())))
-    own, other = (np.int16(8000 * share * projected) for share in (1, generated.DRIFT))
+    own, other = ((8000 * share * projected).astype(np.int16) for share in (1, generated.DRIFT))
 
     def make(ids: range) -> SimpleNamespace:
         rows = np.random.default_rng(ids.start).integers(real.last_id, size=(3, len(ids)))

@@ -19,6 +19,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
@@ -46,7 +47,9 @@ class KernelCache(NullCache):
         except (OSError, zlib.error):
             say_once(logging.INFO, "Compiling kernels for this processor (once)")
             return None
-        return CompileResult._rebuild(target_context, *_Unpickler(io.BytesIO(stored)).load())
+        (name, kind, (machine_code, _)), described, *rest = _Unpickler(io.BytesIO(stored)).load()
+        library = name, kind, (machine_code, _outline(described))
+        return CompileResult._rebuild(target_context, library, described, *rest)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # It holds addresses that are this process's own.
@@ -68,6 +71,13 @@ class KernelCache(NullCache):
         key = repr((self._key, signature, codegen.magic_tuple()))
         name = f"kernels/{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
         return Path(_config.CACHE_DIR, name) if _config.CACHE_DIR else cached_path(name)
+
+
+def _outline(described: Any) -> bytes:
+    """Stands in for a kernel's bitcode, which Numba would search slowly for just these names."""
+    names = described.llvm_func_name, described.llvm_cpython_wrapper_name
+    source = "".join(f'define void @"{name}"() {{ ret void }}\n' for name in names)
+    return llvm.parse_assembly(source).as_bitcode()
 
 
 class _Unpickler(pickle.Unpickler):

@@ -1,5 +1,6 @@
 """`cbir search`"""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Find the pictures most like QUERY. Several pictures are one combined query."""
+    if not each:  # One search makes little garbage, and looking for it would slow the imports.
+        gc.set_threshold(500_000)
     from cbir.search.display import MOST_ON_SHEET
 
     if not (queries or (not each and any(options[name] for name in ("text", "good", "colour")))):

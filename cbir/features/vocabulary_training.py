@@ -119,7 +119,7 @@ def _cluster(descriptors: np.ndarray) -> Vocabulary:
         )
         clusters.train(descriptors)
         if len(np.unique(clusters.assign(descriptors)[1])) > PAIRS // 2:
-            centres = clusters.centroids
+            centres = np.asarray(clusters.centroids)
             alike_together = leaves_list(linkage(centres, "ward", optimal_ordering=True))
             return Vocabulary.with_mirror_images(centres[alike_together])
     raise CbirError("The pictures have too little detail to learn words from; add more pictures.")

@@ -23,7 +23,6 @@ from cbir.sources.addresses import (
     slashed,
     split_name,
 )
-from cbir.store.file_table import FileTable
 from cbir.store.filters import resolve_folders
 from cbir.store.locations import FileLocation
 from cbir.store.store import Store
@@ -210,16 +209,6 @@ class Overview:
             folder = shared[: max(cut, shared.rfind(separator_after(shared)) + 1)]
             yield from self._branches(folder) if folder in ROOTS else [(folder, inside)]
             row = inside.stop
-
-
-def _is_within(table: FileTable, roots: list[bytes]) -> np.ndarray:
-    """A root may also be a file."""
-    inside = np.zeros(len(table.paths), bool)
-    for root in roots:
-        inside[table.starting_with(as_folder(root))] = True
-        if (rows := table.starting_with(root)) and table.paths[rows[0]] == root:
-            inside[rows[0]] = True
-    return inside
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:

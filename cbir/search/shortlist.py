@@ -6,10 +6,8 @@ import faiss
 import numpy as np
 
 from cbir._util.threads import core_count
-from cbir.store.code_lists import CodeLists
 from cbir.store.generation import CODE_BYTES
-from cbir.store.segment import Segment
-from cbir.store.snapshot import Snapshot
+from cbir.store.snapshot import CodeFile, Snapshot
 
 #: A thread is worth starting for about this many codes.
 CODES_PER_THREAD = 400_000
@@ -22,7 +20,7 @@ def shortlist(
     generation = snapshot.generation
     code = generation.codes(generation.blocks(embedding[None]), weights)
 
-    def scan(files: list[Segment | CodeLists]) -> np.ndarray:
+    def scan(files: list[CodeFile]) -> np.ndarray:
         """Keys of distance and id. Nothing beyond the last one kept so far need be looked at."""
         faiss.omp_set_num_threads(1)  # For this thread.
         keys, waiting, radius = [], 0, 8 * CODE_BYTES + 1

@@ -19,6 +19,8 @@ RESIDENT_PICTURES = 150_000
 # A wider shortlist, as a filter asks for, reaches beyond the lists that a query visits.
 PICTURES_PER_CANDIDATE = 2000
 
+CodeFile = Segment | CodeLists
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -32,14 +34,14 @@ class Snapshot:
     def last_id(self) -> int:
         return self.segments[-1].ids[-1]
 
-    def code_files(self, weights: np.ndarray, size: int) -> list[Segment | CodeLists]:
+    def code_files(self, weights: np.ndarray, size: int) -> list[CodeFile]:
         """Where to look for the `size` nearest codes. Between them they have each id once."""
         is_narrow = size * PICTURES_PER_CANDIDATE <= self.last_id
         lists = self.code_lists if is_narrow and self._has_codes_for(weights) else ()
         listed = {own.ids.start // LISTED_ROWS for own in lists}
         return [*lists, *(s for s in self.segments if (s.ids[0] - 1) // LISTED_ROWS not in listed)]
 
-    def code_index(self, file: Segment | CodeLists, weights: np.ndarray) -> faiss.IndexBinary:
+    def code_index(self, file: CodeFile, weights: np.ndarray) -> faiss.IndexBinary:
         """Of codes that follow these weights. Its rows count from the file's first id."""
         if isinstance(file, CodeLists) or self._has_codes_for(weights):
             return file.index
