@@ -3,15 +3,13 @@
 A place counts bytes from the start of a uint8 array. It needs no alignment, and is not checked.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
-#: Numba's own annotation keeps the typing context among the arguments, which callers leave out.
-intrinsic: Callable[[Any], Any] = extending.intrinsic
+from cbir._util.lanes import call_llvm, intrinsic
 
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
 
@@ -19,11 +17,6 @@ _INT, _WORD = ir.IntType(32), ir.IntType(64)
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer())
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 @intrinsic
@@ -52,7 +45,7 @@ def prefetch(_: Any, buffer: Any, place: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = _pointer(context, builder, signature, arguments, ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
 
     return types.void(buffer, types.intp), build
 
@@ -72,7 +65,7 @@ def nearer_of_eight(_: Any, buffer: Any, place: Any, low: Any, high: Any, limit:
         words = ir.VectorType(_WORD, 16)
         codes = builder.load(_pointer(context, builder, signature, arguments, words), align=1)
         differing = builder.xor(codes, lanes(scalars, [0, 1] * 8))
-        counts = _call(builder, "llvm.ctpop.v16i64", words, differing)
+        counts = call_llvm(builder, "llvm.ctpop.v16i64", words, differing)
         distances = builder.add(lanes(counts, range(0, 16, 2)), lanes(counts, range(1, 16, 2)))
         nearer = builder.icmp_signed("<", distances, lanes(scalars, [2] * 8))
         return builder.zext(builder.bitcast(nearer, ir.IntType(8)), _WORD)
