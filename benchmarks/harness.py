@@ -75,11 +75,11 @@ class Bench:
             self._finished[folder] = cbir("index", pictures, "-c", folder, "--profile", profile)
         return folder, self._finished[folder]
 
-    def scripted(self, pictures: Path) -> tuple[Path, Finished]:
-        """The peer script's output for these pictures, and its run."""
-        folder = self.scratch(f"{pictures.parent.name}-{pictures.name}-script")
+    def scripted(self, pictures: Path, style: str = "usual") -> tuple[Path, Finished]:
+        """The usual or the tuned script's output for these pictures, and its run."""
+        folder = self.scratch(f"{pictures.parent.name}-{pictures.name}-{style}-script")
         if folder not in self._finished:
-            self._finished[folder] = self.peer("peer_script.py", pictures, folder)
+            self._finished[folder] = self.peer("peer_script.py", pictures, folder, style)
         return folder, self._finished[folder]
 
     def peer(self, script: str, *arguments: object) -> Finished:
