@@ -68,4 +68,5 @@ from .stereo.cloud import write_ply as write_ply
 from .stereo.learning import learn_stereo as learn_stereo
 from .stereo.reconstruction import reconstruct as reconstruct
 from .stereo.surface import Surface as Surface
+from .store.second_pass import Coverage as Coverage
 from .store.tag_edits import TagChange as TagChange

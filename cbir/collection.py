@@ -1,6 +1,7 @@
 """The public object: indexed pictures that can be searched."""
 
 import copy
+import logging
 import operator
 import os
 import threading
@@ -33,6 +34,7 @@ from cbir.sources.addresses import address_of, location_of
 from cbir.store.added import copies_of
 from cbir.store.addresses import database_at
 from cbir.store.locations import Failure, State
+from cbir.store.second_pass import Coverage, word_coverage
 from cbir.store.store import Store
 
 # A search or a rescan needs none of these, so the methods that do import them.
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from cbir.store.checking import CheckReport
     from cbir.store.export import Export
     from cbir.store.pruning import PruneReport
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Status:
         Whether it can be searched by words.
     disk_bytes : int
         The space that it takes.
+    word_coverage : Coverage or None
+        Set while indexing has not yet given words to every picture.
     """
 
     collection: str
@@ -88,6 +94,7 @@ class Status:
     kinds: list[str]
     searches_text: bool
     disk_bytes: int
+    word_coverage: Coverage | None = None
 
 
 class Collection:
@@ -125,6 +132,7 @@ class Collection:
         self.folder = self._database.folder
         self.is_read_only = self._database.is_read_only
         self._store: Store | None = None
+        self._told_coverage: Coverage | None = None
         self._opening = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -230,6 +238,10 @@ class Collection:
         files = found.hits(chosen, location_of(examples[0]) if named else None)
         hits = Hits(with_places(self.store().catalogue, files, found.boxes))
         display.attach_thumbnails(hits, self.thumbnail)
+        hits.word_coverage = found.word_coverage
+        if found.word_coverage not in (None, self._told_coverage):
+            self._told_coverage = found.word_coverage
+            log.warning("%s so far; the others cannot be found by words yet.", found.word_coverage)
         return hits
 
     def search_each(
@@ -899,4 +911,5 @@ class Collection:
             kinds=sorted({family.kind for family in fitted}),
             searches_text=text_family(family.spec.name for family in fitted) is not None,
             disk_bytes=store.disk_bytes(),
+            word_coverage=word_coverage(store.catalogue, generation),
         )

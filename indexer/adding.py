@@ -26,7 +26,8 @@ from cbir.sources.addresses import address_of, name_of
 from cbir.store.locations import Failure, State
 from cbir.store.store import Store
 
-from .run import Run, RunOptions
+from .options import RunOptions
+from .run import Run
 
 #: Enough to prove that a file decodes.
 PROBE_SIDE_PX = 64

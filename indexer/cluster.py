@@ -10,7 +10,7 @@ import os
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -96,6 +96,10 @@ class Cluster:
                 raise answer
             if isinstance(answer, Exception) and not isinstance(answer, OSError):
                 raise _unfit(f"The worker at {worker}", answer)
+
+    def choose(self, names: Iterable[str]) -> None:
+        """From now on, extract only these of the profile's families."""
+        self._spec = replace(self._spec, chosen=frozenset(names))
 
     def feed(self, jobs: Iterator[Job]) -> bool:
         room = max(self._count_threads(), 1) * TASKS_PER_THREAD

@@ -55,8 +55,9 @@ def command(
     from cbir.images.kinds import describe_skipped
     from cbir.store.locations import Failure
 
+    from .indexing import index
     from .lists import read_list
-    from .run import Summary, index
+    from .options import Summary
     from .watching import watch
 
     if options["workers"] and options["scheduler"]:

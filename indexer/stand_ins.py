@@ -14,9 +14,10 @@ from cbir.store.store import Store
 log = logging.getLogger(__name__)
 
 
-def add_stand_ins(store: Store) -> None:
-    """Make the vectors that pictures still lack from their thumbnails. The files replace them."""
-    catalogue, extractor = store.catalogue, Extractor(store.profile.families())
+def add_stand_ins(store: Store, names: set[str]) -> None:
+    """Make these families' lacking vectors from the thumbnails. The files will replace them."""
+    catalogue = store.catalogue
+    extractor = Extractor(family for family in store.profile.families() if family.name in names)
     ids = catalogue.ids_lacking(family.spec for family in extractor.families)
 
     def describe(id_: int) -> Vectors | None:

@@ -23,6 +23,8 @@ class ExtractionSpec:
 
     profile_json: str
     specs: frozenset[VectorSpec]
+    #: The names of the families to extract now, if not all.
+    chosen: frozenset[str] | None = None
 
     @classmethod
     def of(cls, profile: Profile) -> "ExtractionSpec":
@@ -64,7 +66,9 @@ def read_batch(
     spec: ExtractionSpec, jobs: list[Job], known: dict[bytes, Content]
 ) -> list[ReadResult]:
     spec.check()
-    extractor = Extractor(_families(spec.profile_json), known.get)
+    families = _families(spec.profile_json)
+    chosen = (f for f in families if spec.chosen is None or f.name in spec.chosen)
+    extractor = Extractor(chosen, known.get)
     return [extract.read_file(job, extractor) for job in jobs]
 
 

@@ -8,7 +8,7 @@ from cbir._util.files import PathLike
 from cbir._util.progress import Progress, quietly
 from cbir.collection import Collection
 
-from .run import index
+from .indexing import index
 
 
 @contextmanager

@@ -17,11 +17,14 @@ from cbir.collection import Collection
 from cbir.errors import CbirError
 from cbir.sources.addresses import address_of, in_bucket
 from cbir.sources.folders import File, is_reached_from, is_within
+from cbir.store.second_pass import deferred_families
 
 from .events import events
 from .excludes import Excludes
+from .indexing import index
+from .options import RunOptions, Summary
 from .roots import known_roots, outermost, resolve_roots
-from .run import Run, RunOptions, Summary, index
+from .run import Run
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,8 @@ log = logging.getLogger(__name__)
 SETTLE_S = 2.0
 #: Buckets and single files send no events, so they are scanned this often.
 POLL_S = 60.0
+#: A second pass looks up this often, to give way to changes.
+LISTEN_S = 2.0
 TOLD_FAILURES = 10_000
 
 
@@ -70,7 +75,8 @@ def watch(
     }
     # Each failure is told once, however often its folder is scanned.
     on_failure = lru_cache(TOLD_FAILURES)(shared.pop("on_failure", RunOptions.on_failure))
-    options["on_failure"] = on_failure
+    wants_second_pass = options.get("second_pass", True)
+    options |= {"on_failure": on_failure, "second_pass": False}
     run_options = RunOptions(**shared, on_failure=on_failure, is_ready=pending.is_ready)
     with closing(_changes(roots, stop or threading.Event())) as changes:
         # Listening starts first, so that nothing slips in between the scan and it.
@@ -78,10 +84,25 @@ def watch(
         on_summary(index(collection, named, **options, is_ready=pending.is_ready))
         log.info("Watching for changes; Ctrl-C stops")
         store, told, is_news = collection.store(), None, False
-        for paths in changes:
-            pending.add(path for path in paths if not store.owns(path))
+        listened_at, may_be_deferred = time.monotonic(), wants_second_pass
+
+        def listen() -> bool:
+            """False once watching is to end."""
+            nonlocal listened_at
+            paths, listened_at = next(changes, None), time.monotonic()
+            pending.add(path for path in paths or () if not store.owns(path))
+            return paths is not None
+
+        def is_needed() -> bool:
+            return time.monotonic() - listened_at > LISTEN_S and (not listen() or pending.has_due())
+
+        while listen():
             if not (due := pending.take_due()):
+                if may_be_deferred := may_be_deferred and bool(deferred_families(store.catalogue)):
+                    with store.writing(), closing(Run(store, store.profile, run_options)) as run:
+                        run.second_pass([], until=is_needed)
                 continue
+            may_be_deferred = wants_second_pass
             if store.is_replaced():  # The collection was deleted, and perhaps made again.
                 collection.follow()
                 again = map(address_of, roots)
@@ -114,6 +135,10 @@ class _Pending:
             return True
         self.add([file.path])
         return False
+
+    def has_due(self) -> bool:
+        before = time.monotonic() - SETTLE_S
+        return any(moment < before for moment in self._changed_at.values())
 
     def take_due(self) -> list[bytes]:
         before = time.monotonic() - SETTLE_S

@@ -11,6 +11,7 @@ from cbir.search.filters import FILTERS
 from cbir.search.hits import Hit
 from cbir.search.options import OPTIONS
 from cbir.search.overview import Folder
+from cbir.store.second_pass import Coverage
 
 from . import fields, parameters, reconstructing, reports, served
 from .operations import PREFIX, operation
@@ -29,14 +30,21 @@ LIKE = Option(TEXT, "Suggest folders at any depth for this part of a name.", nam
 
 
 @blueprint.route("/search", methods=["GET", "POST"])
-@operation(*parameters.search_fields(HITS), returns={"query": str | list[str], "hits": [Hit]})
+@operation(
+    *parameters.search_fields(HITS),
+    returns={"query": str | list[str], "hits": [Hit], "word_coverage": Coverage | None},
+)
 def search() -> Response:
     """Find the pictures most like some examples or words."""
     hits = parameters.search(HITS)
     names = [upload.filename for upload in fields.value(parameters.IMAGES)]
     names += [*map(str, parameters.references()), *filter(None, [fields.value(OPTIONS["text"])])]
     names += fields.value(OPTIONS["colour"])
-    return jsonify(query=names[0] if len(names) == 1 else names, hits=[h.as_dict() for h in hits])
+    return jsonify(
+        query=names[0] if len(names) == 1 else names,
+        hits=[hit.as_dict() for hit in hits],
+        word_coverage=hits.word_coverage,
+    )
 
 
 @blueprint.post("/uploads")

@@ -11,7 +11,7 @@ from cbir.images import Picture, PictureLike
 from cbir.matching.geometry import GeometryModel
 from cbir.matching.two_views import LONGEST_SIDE_PX, Match, match
 from cbir.search.filters import FILTERS
-from cbir.search.hits import Hit
+from cbir.search.hits import Hits
 from cbir.search.options import OPTIONS, K
 from cbir.search.overview import Overview
 
@@ -67,7 +67,7 @@ def is_search() -> bool:
     return any(map(fields.value, queries))
 
 
-def search(default_k: int) -> list[Hit]:
+def search(default_k: int) -> Hits:
     """Run the search that the request describes."""
     if not is_search():
         abort(400, "Send a multipart field `image`, or an `id`, `upload`, `text` or `colour`.")

@@ -26,6 +26,7 @@ def command(folder: str | None, as_json: bool) -> None:
             *(("Source", printable(source)) for source in status.sources),
             ("Pictures", status.pictures),
             ("Missing", status.missing),
+            *([("Unfinished", str(status.word_coverage))] if status.word_coverage else []),
             ("On disk", f"{status.disk_bytes / 1e6:.1f} MB"),
             *(("Weight", f"{weight:.3f}  {name}") for name, weight in status.weights.items()),
             *(("Label", f"{count:5}  {printable(name)}") for name, count in status.labels.items()),

@@ -53,6 +53,12 @@ class Family:
     unrelated_cosine: float | None = None
     #: If the vector is several of equal length, end to end: each one's share before any evidence.
     sections: tuple[float, ...] = ()
+    #: Whether indexing leaves it to a second pass. None means if it embeds texts.
+    costly: bool | None = None
+
+    @property
+    def is_costly(self) -> bool:
+        return self.embed_texts is not None if self.costly is None else self.costly
 
     @property
     def origin(self) -> str:
@@ -110,6 +116,7 @@ def family(
     download_mb: int = 0,
     unrelated_cosine: float | None = None,
     sections: Sequence[float] = (),
+    costly: bool | None = None,
 ) -> Callable[[FeatureFunction], FeatureFunction]:
     """Register a function from a `Picture` to a vector as a feature family.
 
@@ -154,6 +161,9 @@ def family(
     sections : sequence of float
         If the vector is several of equal length, end to end, that a collection should weigh
         apart: each one's share before there is evidence. The shares sum to one.
+    costly : bool, optional
+        Whether `index` leaves it to a second pass, after everything can be searched by the other
+        families. By default that is so with `embed_texts`.
 
     Returns
     -------
@@ -185,6 +195,7 @@ def family(
             download_mb=download_mb,
             unrelated_cosine=unrelated_cosine,
             sections=tuple(one_or_many(sections)),
+            costly=costly,
         )
         if not new.is_built_in:
             check_declaration(new, PROFILES)

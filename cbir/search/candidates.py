@@ -25,7 +25,7 @@ class CandidateFilter:
     """Called with the ids of items, it returns where the files are of those that pass.
 
     A caller that has already read every picture's places passes them as `everywhere`, and then
-    finds only each file's first item.
+    finds only each file's first item. If `only` is given, no other item passes.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class CandidateFilter:
         options: Options,
         refused: Iterable[int] = (),
         everywhere: Places | None = None,
+        only: np.ndarray | None = None,
     ) -> None:
         self._catalogue, self._everywhere = catalogue, everywhere
         self._allowed = apply_filters(catalogue, options.filters)
@@ -44,6 +45,9 @@ class CandidateFilter:
         if options.inside is not None:
             own = np.array([content_id_of(catalogue, options.inside)])
             self.among = own if self.among is None else np.intersect1d(own, self.among)
+        self._only = only
+        if only is not None:
+            self.among = only if self.among is None else np.intersect1d(only, self.among)
         self.places: Places = {}
         #: Those that were asked about and have a place in their file.
         self.items: dict[int, StoredItem] = {}
@@ -54,7 +58,8 @@ class CandidateFilter:
         if self.among is None or not self.has_items:
             return self.among
         near = self._allowed.near_items if self._allowed else None
-        return with_items(self._catalogue, self.among, near)
+        items = with_items(self._catalogue, self.among, near)
+        return items if self._only is None else np.intersect1d(items, self._only)
 
     def file_count(self, most: int) -> int:
         """How many contents can pass. It matters only where some have items."""

@@ -14,6 +14,7 @@ from cbir.search.ranking import Ranking
 from cbir.search.vectors import QueryVector
 from cbir.sources.addresses import address_of
 from cbir.store.locations import FileLocation
+from cbir.store.second_pass import Coverage
 from cbir.store.snapshot import Snapshot
 
 # Embeddings are float16, so further digits would be noise.
@@ -92,7 +93,15 @@ class Hit(Displayable):
 
 
 class Hits(list[Hit]):
-    """A list of hits that a notebook shows as thumbnails, as it does a slice of it."""
+    """A list of hits that a notebook shows as thumbnails, as it does a slice of it.
+
+    Attributes
+    ----------
+    word_coverage : Coverage or None
+        Set if the search had words, and indexing has not yet given them to every picture.
+    """
+
+    word_coverage: Coverage | None = None
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Hit: ...
@@ -117,6 +126,7 @@ class SearchResult:
     places: dict[int, list[FileLocation]]
     #: Of the tiles, after merging.
     boxes: dict[int, Box]
+    word_coverage: Coverage | None = None
 
     def hits(self, options: Options, query_path: bytes | None) -> list[Hit]:
         """The best `k` files. Among identical ones, the query's own path comes first."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from cbir._util.threads import beside
 from cbir.errors import CbirError
+from cbir.features.registry import text_family
 from cbir.search import feedback
 from cbir.search.calibration import TIE
 from cbir.search.candidates import CandidateFilter, Places
@@ -22,6 +23,8 @@ from cbir.search.vectors import QueryVector
 from cbir.search.weights import family_weights
 from cbir.store.extraction import extractor_for
 from cbir.store.generation import Generation
+from cbir.store.second_pass import Coverage, word_coverage
+from cbir.store.snapshot import Snapshot
 from cbir.store.store import Store
 
 UNFILTERED = Options()
@@ -47,7 +50,8 @@ def run_search(
         for marks in (options.good, options.bad)
     )
     refused = [mark.content_id for mark in bad if mark.content_id]
-    accept = CandidateFilter(store.catalogue, options, refused, places)
+    coverage, only = _worded(store, snapshot, options)
+    accept = CandidateFilter(store.catalogue, options, refused, places, only)
 
     def verify(examples: list[Example]) -> dict[int, VerifiedMatch]:
         found = [
@@ -70,7 +74,7 @@ def run_search(
         count = max(options.offset + options.k, MEASURED if options.colour else 0)
         looks_inside = generation.patch_codes and options.parts_factor and len(examples + good) == 1
         count = max(count, COMPARED if looks_inside else 0)
-        unfiltered = CandidateFilter(store.catalogue, UNFILTERED, refused, places)
+        unfiltered = CandidateFilter(store.catalogue, UNFILTERED, refused, places, only)
         ranking = rank_places(snapshot, query_vector, count, accept, unfiltered)
         verified = verifying()
     evidence = {id_: options.parts_factor * found.evidence for id_, found in verified.items()}
@@ -94,7 +98,24 @@ def run_search(
             i for i in ranking.ids[: options.offset + options.k].tolist() if i not in accept.items
         ]
         boxes |= matched_boxes(store.catalogue, shown, verified, patches)
-    return SearchResult(snapshot, query_vector, ranking, verified, accept.places, boxes)
+    return SearchResult(snapshot, query_vector, ranking, verified, accept.places, boxes, coverage)
+
+
+def _worded(
+    store: Store, snapshot: Snapshot, options: Options
+) -> tuple[Coverage | None, np.ndarray | None]:
+    """If the search has words, and some pictures have none yet: how many do, and which."""
+    if not (options.text.strip() or options.not_text.strip()):
+        return None, None
+    generation = snapshot.generation
+    if (coverage := word_coverage(store.catalogue, generation)) is None:
+        return None, None
+    family = text_family(spec.name for spec in generation.specs)
+    if not (coverage.done and family):
+        raise CbirError(
+            f"{coverage} so far; wait for `cbir index` to add them, or run it again if it stopped."
+        )
+    return coverage, snapshot.ids_having(family.name)
 
 
 def _query_vector(

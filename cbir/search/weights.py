@@ -23,6 +23,11 @@ def family_weights(generation: Generation, options: Options) -> np.ndarray:
 
 
 def _members(generation: Generation, name: str) -> np.ndarray:
+    if name in generation.unfinished:
+        raise CbirError(
+            f"Not every picture has the feature {name!r} yet; wait for `cbir index` to finish, "
+            "or run it again if it stopped."
+        )
     members = np.array([name in (f.spec.name, f.kind) for f in generation.families])
     if not members.any():
         known = sorted({f.kind for f in generation.families}) + [p.name for p in generation.specs]

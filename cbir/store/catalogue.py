@@ -1,7 +1,7 @@
 """Read the catalogue, which is the only truth about a collection."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ from cbir.errors import DamagedGenerationError, UnknownPictureError
 from cbir.features.profiles import Profile
 from cbir.features.recipe import Content, Recipe, Vectors, VectorSpec, final_specs
 from cbir.store import schema
-from cbir.store.checksums import DAMAGED
 from cbir.store.database import Database
 from cbir.store.details import DETAILS_VERSION, has_details, keyword_counts
 from cbir.store.findings import Findings
@@ -270,17 +269,20 @@ class Catalogue:
         return [id_ for id_ in ids if not wanted <= final_specs(self._recipe(id_).specs)]
 
     def ids_lacking(self, specs: Iterable[VectorSpec]) -> list[int]:
-        """The findable pictures and items that lack some of these, and could have stand-ins."""
-        wanted, own, items = set(specs), schema.vectors.c.content_id, schema.items
-        lacking = [r for r in self.recipes_lacking(wanted) if wanted - set(self._recipe(r).specs)]
+        """The findable pictures and items that have not even a stand-in for some of these."""
+        wanted = set(specs)
+        return self._findable_ids(lambda recipe: not wanted <= set(recipe.specs))
+
+    def ids_having(self, spec: VectorSpec) -> list[int]:
+        return self._findable_ids(lambda recipe: spec in recipe.specs)
+
+    def _findable_ids(self, fits: Callable[[Recipe], bool]) -> list[int]:
+        own, items = schema.vectors.c.content_id, schema.items
+        recipes = [r.id for r in self._rows(sa.select(schema.recipes.c.id))]
+        chosen = schema.vectors.c.recipe_id.in_([r for r in recipes if fits(self._recipe(r))])
         query = sa.select(own).outerjoin(items, items.c.id == own)
         findable = Locations.is_findable(sa.func.coalesce(items.c.content_id, own))
-        pictured = sa.exists().where(
-            schema.thumbnails.c.content_id == own,
-            schema.thumbnails.c.checksum.is_distinct_from(DAMAGED),
-        )
-        rows = self._rows(query.where(schema.vectors.c.recipe_id.in_(lacking), findable, pictured))
-        return [row.content_id for row in rows]
+        return sorted(row.content_id for row in self._rows(query.where(chosen, findable)))
 
     def paths_lacking(
         self, specs: Iterable[VectorSpec], details_version: int = DETAILS_VERSION

@@ -48,7 +48,7 @@ def extractor_for(generation: Generation, catalogue: Catalogue) -> Extractor:
             "run `cbir index` to make them again."
         )
     for family in unfitted_families(generation, profile):
-        if not family.is_built_in:
+        if not (family.is_built_in or family.is_costly):
             _warn_once(family.name, generation.name)
     return Extractor([current[spec] for spec in generation.specs], catalogue.find)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cbir.features.registry import Family
 from cbir.learning.information import sample_labelled
 from cbir.store.catalogue import Catalogue
 from cbir.store.extraction import (
@@ -13,7 +14,8 @@ from cbir.store.extraction import (
     part_families,
     unfitted_families,
 )
-from cbir.store.generation import METHOD, Generation, fit_generation
+from cbir.store.generation import METHOD, Generation, fit_family, fit_generation
+from cbir.store.second_pass import deferred_families
 from cbir.store.segments import SegmentFolder
 from cbir.store.settings import DELETED_COUNT
 
@@ -32,7 +34,8 @@ SHRINKAGE = 0.1
 def fit(catalogue: Catalogue) -> Generation | None:
     """None if no picture has vectors."""
     profile = catalogue.profile()
-    families = profile.families()
+    deferred = deferred_families(catalogue)
+    families = [f for f in profile.families() if f.name not in {d.name for d in deferred}]
     sample_ids = catalogue.sample_ids(SAMPLE_SIZE)
     sample = catalogue.vectors(sample_ids, [family.spec for family in families])
     generation = fit_generation(families, sample, catalogue.content_count())
@@ -41,7 +44,22 @@ def fit(catalogue: Catalogue) -> Generation | None:
         generation = replace(generation, **specs)
     if generation and (labels := catalogue.tags.classes()):
         ids, classes = sample_labelled(labels)
-        return generation.with_supervised_weights(catalogue.vectors(ids, generation.specs), classes)
+        labelled = catalogue.vectors(ids, generation.specs)
+        generation = generation.with_supervised_weights(labelled, classes)
+    for family in deferred:
+        generation = generation and _with_unfinished(catalogue, generation, family)
+    return generation
+
+
+def _with_unfinished(catalogue: Catalogue, generation: Generation, family: Family) -> Generation:
+    """The family is fitted to the pictures that have it so far, and gets no weight."""
+    done, lacking = catalogue.ids_having(family.spec), catalogue.ids_lacking([family.spec])
+    counts = {family.name: (len(done), len(done) + len(lacking))}
+    generation = replace(generation, unfinished=generation.unfinished | counts)
+    sample = catalogue.vectors(done[:: len(done) // SAMPLE_SIZE + 1], [family.spec])
+    if fitted := fit_family(family, sample):
+        weights = np.append(generation.weights, np.float32(0))
+        return replace(generation, families=(*generation.families, fitted), weights=weights)
     return generation
 
 

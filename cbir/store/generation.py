@@ -5,7 +5,7 @@ import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -57,6 +57,9 @@ class Generation:
     #: What `index --detail` adds to the segments.
     fine_codes: VectorSpec | None = None
     patch_codes: VectorSpec | None = None
+    #: For each family that awaits a second pass, how many pictures have it and how many should.
+    #: It has no weight.
+    unfinished: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     @cached_property
     def specs(self) -> list[VectorSpec]:
@@ -165,6 +168,7 @@ class Generation:
             "shares": {family.spec.name: family.space.shares for family in self.families},
             "lengths": {family.spec.name: family.length for family in self.families},
             "method": self.method,
+            "unfinished": self.unfinished,
         }
         arrays = {"header": np.array(json.dumps(header)), "weights": self.weights}
         for family in self.families:
@@ -201,30 +205,32 @@ class Generation:
             header["fitted_count"],
             name=header["name"],
             method=header.get("method", 1),
+            unfinished={name: tuple(own) for name, own in header.get("unfinished", {}).items()},
             **parts,
         )
 
 
+def fit_family(family: Family, sample: Vectors) -> FittedFamily | None:
+    """None if no picture of the sample has its vector."""
+    vectors = family.table(sample[family.spec])
+    vectors = vectors[~np.isnan(vectors[:, 0])]
+    if not len(vectors):
+        return None
+    axes = family.axes or (TEXT_AXES if family.embed_texts else None)
+    if family.sections and family.columns is None:
+        space = fit_sections(vectors, family.values, family.sections, axes)
+    else:
+        space = fit_space(vectors, family.values, family.columns, axes)
+    bits = 8 * CODE_BYTES if family.values == "embedding" else HANDMADE_BLOCK_BITS
+    projection = fit_hash(space.embed(vectors), bits)
+    length = max(float(np.linalg.norm(vectors, axis=1).mean()), 1e-12)
+    return FittedFamily(family.spec, family.kind, space, projection, length)
+
+
 def fit_generation(families: Sequence[Family], sample: Vectors, count: int) -> Generation | None:
     """Fit to a sample of a collection of `count` pictures. A family with no vectors is left out."""
-
-    def fit(family: Family) -> FittedFamily | None:
-        vectors = family.table(sample[family.spec])
-        vectors = vectors[~np.isnan(vectors[:, 0])]
-        if not len(vectors):
-            return None
-        axes = family.axes or (TEXT_AXES if family.embed_texts else None)
-        if family.sections and family.columns is None:
-            space = fit_sections(vectors, family.values, family.sections, axes)
-        else:
-            space = fit_space(vectors, family.values, family.columns, axes)
-        bits = 8 * CODE_BYTES if family.values == "embedding" else HANDMADE_BLOCK_BITS
-        projection = fit_hash(space.embed(vectors), bits)
-        length = max(float(np.linalg.norm(vectors, axis=1).mean()), 1e-12)
-        return FittedFamily(family.spec, family.kind, space, projection, length)
-
     largest_first = sorted(families, key=lambda family: -family.size)
-    fitted = tuple(filter(None, map_in_threads(fit, largest_first)))
+    fitted = tuple(filter(None, map_in_threads(partial(fit_family, sample=sample), largest_first)))
     if not fitted:
         return None
     unweighted = Generation(fitted, np.ones(len(fitted), np.float32), count)

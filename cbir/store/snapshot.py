@@ -64,6 +64,16 @@ class Snapshot:
                 segment.release_embeddings()
         return as_float32(embeddings)
 
+    def ids_having(self, name: str) -> np.ndarray:
+        """Those with this family's vector, in ascending order. The others' bits are all zero."""
+        generation = self.generation
+        number = [spec.name for spec in generation.specs].index(name)
+        end = generation.block_bytes[: number + 1].sum()
+        own = slice(end - generation.block_bytes[number], end)
+        return np.concatenate(
+            [s.ids.start + np.flatnonzero(s.blocks[:, own].any(axis=1)) for s in self.segments]
+        )
+
     def patch_codes(self, ids: np.ndarray) -> np.ndarray:
         """As `features.patch_codes.as_words` gives them."""
         codes = np.empty((len(ids), self.segments[0].patch_codes.shape[1]), np.uint8)
