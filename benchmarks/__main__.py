@@ -9,6 +9,7 @@ from benchmarks.harness import Bench
 
 SUITES = (
     "indexing",
+    "two_passes",
     "retrieval",
     "weights",
     "scores",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from flask import Blueprint, Response, jsonify
 
+from cbir import Coverage
 from cbir._util.options import FLAG, TEXT, Option
 from cbir.collection import Status
 from cbir.search.browsing import Details, Entry
@@ -11,7 +12,6 @@ from cbir.search.filters import FILTERS
 from cbir.search.hits import Hit
 from cbir.search.options import OPTIONS
 from cbir.search.overview import Folder
-from cbir.store.second_pass import Coverage
 
 from . import fields, parameters, reconstructing, reports, served
 from .operations import PREFIX, operation

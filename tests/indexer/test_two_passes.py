@@ -111,9 +111,9 @@ def test_every_interface_says_how_far_words_are(model, tmp_path):
         assert not {"06", "07", "08"} & {hit.path.rsplit("-")[-2][-2:] for hit in hits}
 
         said, counts = "Words cover 4 of 9 pictures", {"done": 4, "total": 9}
-        client = create_app(collection).test_client()
-        assert client.get("/api/v1/search?text=red").json["word_coverage"] == counts
-        assert client.get("/api/v1/status").json["word_coverage"] == counts
+        client = create_app(collection, upload_folder=tmp_path).test_client()
+        assert client.get("/api/search?text=red").json["word_coverage"] == counts
+        assert client.get("/api/status").json["word_coverage"] == counts
         assert all(said in client.get(page).text for page in ("/", "/?text=red", "/status"))
 
     def cli(*arguments):
