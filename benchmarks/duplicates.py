@@ -15,7 +15,7 @@ import faiss
 import numpy as np
 from PIL import Image
 
-from benchmarks import pictures, versions
+from benchmarks import pictures, stamps, versions
 from benchmarks.harness import Bench, Row, cbir
 from cbir._util.threads import map_in_threads
 
@@ -134,6 +134,16 @@ def peer_vectors(bench: Bench, paths: Sequence[str]) -> list[np.ndarray]:
     return list(np.load(kept).values())
 
 
+def _stamps(bench: Bench, photographs: Sequence[Path]) -> Iterator[Row]:
+    """In a collection of their own, as each scene has other versions among the look-alikes."""
+    folder, collection = bench.scratch("stamps"), bench.scratch("stamps-collection")
+    list(map_in_threads(lambda job: job(), stamps.stamps(folder, photographs, SEED)))
+    cbir("index", folder, "-c", collection, "--profile", quick_profile(bench))
+    wrong = sum(c["relation"] in ("identical", "copy") for g in groups_of(collection) for c in g)
+    title = f"One changed digit on a photograph called `copy`, of {len(photographs):,} pairs"
+    yield Row(title, str(wrong), "0")
+
+
 def _peers(
     bench: Bench, planted: Sequence[Planted], others: Sequence[Path], groups: Groups
 ) -> Iterator[Row]:
@@ -190,4 +200,5 @@ def run(bench: Bench) -> Iterator[Row]:
     photographs = pictures.jpegs(bench.data / "corel1k")
     random.Random(SEED).shuffle(photographs)
     yield from _promises(bench, photographs + pictures.jpegs(bench.data / "scene-tree")[:40])
+    yield from _stamps(bench, photographs)
     yield from _versions(bench, photographs)

@@ -52,6 +52,7 @@ class StoredPage:
     is_whole: bool = True
     duration_ms: float = 0
     jpeg: JpegCoding | None = None
+    is_webp: bool = False
 
 
 def turned(samples: np.ndarray, orientation: int, *, back: bool = False) -> np.ndarray:
@@ -114,6 +115,7 @@ def _pillow_pages(content: bytes, format_name: str) -> Iterator[StoredPage]:
             icc_profile=_profile(frame.info.get("icc_profile"), page),
             duration_ms=frame.info.get("duration", 0) if frames > 1 else 0,
             jpeg=_jpeg(frame, content) if format_name == "JPEG" else None,
+            is_webp=format_name == "WebP",
         )
 
 

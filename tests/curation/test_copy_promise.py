@@ -1,6 +1,7 @@
 """A file is a `copy` only if removing it loses nothing."""
 
 import io
+import random
 
 import cv2
 import numpy as np
@@ -10,9 +11,13 @@ from annotating import bag, xmp
 from duplicating import camera, decoded, encoded, invoice, photo, relations, written
 from PIL import Image, ImageOps, PngImagePlugin
 
+from cbir.curation.duplicates.originals import Original
+from cbir.curation.duplicates.placement import SAME_FRAME
 from cbir.curation.duplicates.quantisation import MEAN_ROUNDING, ROUNDING, unexplained
+from cbir.curation.duplicates.verdicts import judge
 from cbir.images.stored_pages import turned
 
+SUBSAMPLINGS = ["4:4:4", "4:2:2", "4:2:0"]
 SAVED = {
     "rough": lambda p: encoded(p, quality=35),
     "full chroma": lambda p: encoded(p, quality=95, subsampling=0),
@@ -57,6 +62,41 @@ def test_one_digit_on_a_photograph_or_its_colour_is_a_difference(how):
     assert not any(
         is_promised(encoded(first, "PNG"), SAVED[how](other)) for other in (digit, colour)
     )
+
+
+@pytest.mark.parametrize("form", ["JPEG", "WEBP", "AVIF"])
+@pytest.mark.parametrize("ink", ["red", "#ff8000", "green", "faint"])
+def test_a_small_digit_on_a_photograph_is_a_difference_however_it_is_saved(form, ink):
+    chance, scene = random.Random(form + ink), photo().crop((100, 60, 260, 170))
+    for _ in range(20 if form == "JPEG" else 4):
+        at, size = (chance.randrange(100), chance.randrange(90)), chance.choice([11, 14])
+        colour = tuple(level + 35 for level in scene.getpixel(at)) if ink == "faint" else ink
+        first, other = (written(scene, at, f"'98 7 1{digit}", size, colour) for digit in "83")
+        small = chance.choice([scene.size, (120, 82), (80, 55)])
+        coding = {"quality": chance.randint(60, 90), "subsampling": chance.choice(SUBSAMPLINGS)}
+        same, changed = (encoded(p.resize(small), form, **coding) for p in (first, other))
+        assert is_promised(encoded(first, "PNG"), same) or form != "JPEG"
+        assert changed == same or not is_promised(encoded(first, "PNG"), changed)
+
+
+@pytest.mark.parametrize("subsampling", SUBSAMPLINGS)
+def test_another_programs_rounding_leaves_a_copy_but_hides_no_red_digit(subsampling):
+    def reduced(picture):
+        bands = [np.asarray(band.convert("F").resize((273, 187), 1)) for band in picture.split()]
+        pixels = np.dstack(bands).clip(0, 255).round().astype(np.uint8)
+        return encoded(Image.fromarray(pixels), quality=85, subsampling=subsampling)
+
+    first, other = (written(photo("rocket"), (20, 200), t, 11, "red") for t in ("7 18", "7 13"))
+    assert relations(encoded(first, "PNG"), reduced(first)) == ("edit", "copy")
+    assert not is_promised(encoded(first, "PNG"), reduced(other))
+
+
+@pytest.mark.parametrize("form", ["WEBP", "AVIF"])
+def test_a_coding_that_could_hide_a_digit_is_an_edit_and_not_the_best(form):
+    small = encoded(photo("rocket").reduce(2), form, quality=85)
+    verdict = judge(Original(encoded(photo("rocket"), "PNG")), Original(small), SAME_FRAME)
+    assert (verdict.merit, verdict.roles[1].relation) == (1, "edit")
+    assert "could hide a small change" in verdict.roles[1].reason
 
 
 @pytest.mark.parametrize(
@@ -195,6 +235,6 @@ def test_the_unexplained_is_the_distance_to_the_quantisation_cell():
     steps = np.arange(64, dtype=np.float32).reshape(8, 8) + 2
     gaps = np.abs(cv2.dct(first - second.astype(np.float32))) - steps / 2 - ROUNDING
     gaps[0, 0] -= MEAN_ROUNDING
-    excess, detail = unexplained(first, second, steps)
+    excess, detail, _ = unexplained(first, second, steps)
     assert excess.item() == pytest.approx(np.linalg.norm(gaps.clip(0)), rel=1e-4)
     assert detail.item() == pytest.approx(8 * first.std(), rel=1e-4)

@@ -1,8 +1,12 @@
 """Confirm that one page holds nothing but what resizing and compressing another would give.
 
-The source is resized as the copy may have been. What remains between them must then be no more
-than the copy's own compression explains, in every block of every channel.
+The source is resized and saved as the copy may have been, and should give the copy's very pixels.
+Another program rounds otherwise. Then what remains between them, in every block of every channel,
+must be no more than the copy's own compression explains.
 """
+
+from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -17,7 +21,8 @@ from cbir.curation.duplicates.misfits import (
 )
 from cbir.curation.duplicates.placement import warped
 from cbir.curation.duplicates.quantisation import unexplained
-from cbir.curation.duplicates.resampling import resized_like
+from cbir.curation.duplicates.recoding import differs_in_spots, is_webp_of, saved_like
+from cbir.curation.duplicates.resampling import resizings
 from cbir.images.colour import to_srgb
 from cbir.images.stored_pages import StoredPage, turned
 
@@ -90,22 +95,39 @@ def _derive_colours(
         if source.jpeg and differences.max() <= DECODER_TOLERANCE and differences.mean() < 0.5:
             return Finding.RECOMPRESSED
         return Finding.PART if (differences > 0).mean() < 0.05 else Finding.DETAIL
-    seen = cv2.split(copy.jpeg.planes()) if copy.jpeg else _planes(found)
+    derived = Finding.REDUCED if found[..., 0].size < known[..., 0].size else Finding.ENLARGED
+    derived = Finding.RECOMPRESSED if same_size else derived
+    seen = cache(lambda: cv2.split(copy.jpeg.planes()) if copy.jpeg else _planes(found))
     steps = copy.jpeg.steps[0] if copy.jpeg else None
-    expected = _planes(known if same_size else resized_like(known, seen[0], steps, search=search))
+    is_spotted = False
+    for expected in [known] if same_size else resizings(known, seen()[0], steps, search=search):
+        if (saved := saved_like(expected, copy)) is not None:
+            if np.array_equal(saved, found):
+                return derived
+            is_spotted |= differs_in_spots(saved, found)
+    finding = _misfit(_planes(expected), seen(), copy, resized=not same_size)
+    may_be_webp = copy.is_webp and same_size and finding not in (None, Finding.DETAIL)
+    if may_be_webp and known.shape[2] == 3 and is_webp_of(known, found):
+        return derived
+    return finding or (Finding.UNCONFIRMED if is_spotted else derived)
+
+
+def _misfit(
+    expected: Sequence[np.ndarray], seen: Sequence[np.ndarray], copy: StoredPage, *, resized: bool
+) -> Finding | None:
+    doubt = None
     for number, plane in enumerate(expected):
         actual = seen[number] if number < len(seen) else np.full_like(plane, 128)
         if copy.jpeg:
-            finding = jpeg_misfit(plane, actual, copy.jpeg, number, not same_size)
+            finding = jpeg_misfit(plane, actual, copy.jpeg, number, resized)
         elif copy.is_lossy:
             finding = coding_misfit(plane, actual, is_chroma=number > 0)
         else:
             finding = misfit(plane, actual, None, True)
-        if finding:
+        if finding and not finding.seems_derived:
             return Finding.COLOUR if number else finding
-    if same_size:
-        return Finding.RECOMPRESSED
-    return Finding.REDUCED if found[..., 0].size < known[..., 0].size else Finding.ENLARGED
+        doubt = doubt or finding
+    return doubt
 
 
 def is_cut_from(source: StoredPage, cut: StoredPage, placement: np.ndarray) -> bool:
@@ -119,7 +141,7 @@ def is_cut_from(source: StoredPage, cut: StoredPage, placement: np.ndarray) -> b
     upright = turned(found, cut.orientation)
     for method in (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_LANCZOS4):
         expected = turned(warped(luma, placement, upright, method), cut.orientation, back=True)
-        excess, detail = unexplained(expected, found, cut.jpeg.steps[0])
+        excess, detail, _ = unexplained(expected, found, cut.jpeg.steps[0])
         if not has_own_grain(excess, detail, MOST_UNEXPLAINED):
             return True
     return False
@@ -139,7 +161,8 @@ def _on_grey(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 
 def _plane(known: np.ndarray, found: np.ndarray) -> np.ndarray:
-    return resized_like(known[..., None], found, None, search=False)[..., 0]
+    *_, closest = resizings(known[..., None], found, None, search=False)
+    return closest[..., 0]
 
 
 def _planes(pixels: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -8,6 +8,11 @@ import numpy as np
 from cbir.curation.duplicates.quantisation import BLOCK_PX, unexplained
 from cbir.images.stored_pages import JpegCoding
 
+#: A `copy` must be what its coding makes of a picture that nobody could tell from the expected one.
+#: In grey levels, no coefficient may be further from it than the first of these and twice what a
+#: few others are, nor than the second at all. A filter may add this share of the detail nearby.
+INVISIBLE, INVISIBLE_SHARE = (0.8, 2.5), 0.002
+#: The limits below only choose the words for what is no `copy`.
 #: The root of a block's summed squares that may stay unexplained, if the others are explained
 #: exactly, and at most: one pixel off by three levels, and four pixels off by five.
 FLOORS = (3.0, 10.0)
@@ -24,7 +29,7 @@ FEW_BLOCKS, OUTLIER_MARGIN, CODING_OUTLIER_MARGIN = 10, 2.5, 1.3
 DETAILED = 40.0
 #: Left on average in the flat blocks, this much is grain or a shift of tone.
 MEAN_FLOOR = 1.5
-#: Chroma is seen only after the decoder has enlarged it, which blurs it across blocks.
+#: Programs reduce chroma with different filters, which leaves this share of its detail.
 CHROMA_SHARE = 0.15
 #: In grey levels over 3 x 3 pixels: the most that a coding with unknown steps may leave, in luma
 #: and chroma, and how many times the picture's usual error.
@@ -42,6 +47,7 @@ class Finding(Enum):
     RECOMPRESSED = "is the same picture, saved again"
     REDUCED = "is the same picture, reduced"
     ENLARGED = "is the same picture, enlarged without further detail"
+    UNCONFIRMED = "looks the same, but its coding could hide a small change"
     PART = "differs in a small part"
     DETAIL = "differs in fine detail"
     COLOUR = "differs in colour"
@@ -53,6 +59,10 @@ class Finding(Enum):
     def is_derived(self) -> bool:
         return self in (Finding.EQUAL, Finding.RECOMPRESSED, Finding.REDUCED, Finding.ENLARGED)
 
+    @property
+    def seems_derived(self) -> bool:
+        return self.is_derived or self is Finding.UNCONFIRMED
+
 
 def jpeg_misfit(
     expected: np.ndarray, found: np.ndarray, jpeg: JpegCoding, channel: int, resized: bool
@@ -60,14 +70,19 @@ def jpeg_misfit(
     steps = jpeg.steps[channel] if channel < len(jpeg.steps) else None
     if not channel or jpeg.subsampling == (1, 1):
         return misfit(expected, found, steps, resized, is_luma=not channel)
-    expected, found = (_means(plane, *jpeg.subsampling) for plane in (expected, found))
-    # The decoder's enlargement and that reduction blur by (1, 6, 1) / 8, which this undoes.
-    across, down = (
-        np.array([0.03, -0.18, 1.3, -0.18, 0.03] if factor == 2 else [1.0])
-        for factor in jpeg.subsampling
-    )
-    found = cv2.sepFilter2D(found, -1, across, down, borderType=cv2.BORDER_REPLICATE)
-    return misfit(expected, found, steps, resized, least_share=CHROMA_SHARE)
+    across, down = jpeg.subsampling
+    stored = _stored_rows(_stored_rows(found.astype(np.float32), down).T, across).T
+    return misfit(_means(expected, across, down), stored, steps, resized, least_share=CHROMA_SHARE)
+
+
+def _stored_rows(plane: np.ndarray, factor: int) -> np.ndarray:
+    """Undo libjpeg's enlargement of chroma. It doubles by mixing neighbours three to one."""
+    if factor != 2 or len(plane) < 2:
+        return plane[::factor]
+    last = (3 * plane[-1:] - plane[-2:-1]) / 2 if len(plane) % 2 else plane[-1:]
+    rows, end = np.concatenate([plane[:1], plane, last, last]), len(plane) + len(plane) % 2
+    above, first, second, below = (rows[start : start + end : 2] for start in range(4))
+    return (3 * (first + second) - above - below) / 4
 
 
 def misfit(
@@ -79,7 +94,7 @@ def misfit(
     is_luma: bool = False,
 ) -> Finding | None:
     """How a plane with these quantisation steps differs from what was expected, if it does."""
-    excess, detail = unexplained(expected, found, steps)
+    excess, detail, gap = unexplained(expected, found, steps)
     nearby = cv2.dilate(detail, np.ones((3, 3), np.uint8))
     detailed = nearby > DETAILED
     share = least_share
@@ -98,19 +113,24 @@ def misfit(
     if np.maximum(beyond, 0).mean() > MEAN_FLOOR:
         return Finding.PART if (beyond > MEAN_FLOOR).mean() < 0.1 else Finding.DETAIL
     if (failed := int(is_failed.sum())) == 0:
-        return None
+        most = min(INVISIBLE[0] + 2 * _runner_up(gap), INVISIBLE[1])
+        return Finding.UNCONFIRMED if (gap > most + INVISIBLE_SHARE * nearby).any() else None
     return Finding.PART if failed < 0.2 * max(detailed.sum(), 50) else Finding.DETAIL
 
 
 def coding_misfit(expected: np.ndarray, found: np.ndarray, is_chroma: bool) -> Finding | None:
-    """A coding's error is much the same wherever there is detail, and keeps each region's mean."""
+    """A coding's error is much the same wherever there is detail, and keeps each region's mean.
+
+    That tells a plain difference. A faint digit can be no stronger than the error, so a `copy`
+    must be as near as a lossless file.
+    """
     residual = cv2.subtract(found, expected, dtype=cv2.CV_32F)
     if is_chroma:  # It may have been stored at half size.
         height, width = expected.shape
         halved = cv2.resize(_means(expected, 2, 2), None, fx=2, fy=2)[:height, :width]
         residual = cv2.blur(min(residual, found - halved, key=np.linalg.norm), (3, 3))
     errors = np.sqrt(_peaks(cv2.blur(residual * residual, (3, 3))).clip(0))
-    detail = unexplained(expected, expected, None)[1]
+    detail = unexplained(expected, expected, None).detail
     usual = _quantile(errors[detail >= min(DETAILED, detail.max())], 0.9)
     if abs(residual.mean()) > 1.5 or usual > MOST_CODING_ERROR[is_chroma]:
         return Finding.DETAIL
@@ -118,7 +138,9 @@ def coding_misfit(expected: np.ndarray, found: np.ndarray, is_chroma: bool) -> F
     limits = (margin * usual, CODING_OUTLIER_MARGIN * _runner_up(errors))
     most = min(min(limits) + 2 + 2 * is_chroma, MOST_CODING_ERROR[is_chroma])
     shifted = np.abs(_means(residual, BLOCK_PX, BLOCK_PX)).max() > 3 + usual
-    return Finding.PART if errors.max() > most or shifted else None
+    if errors.max() > most or shifted:
+        return Finding.PART
+    return misfit(expected, found, None, True) and Finding.UNCONFIRMED
 
 
 def has_own_grain(excess: np.ndarray, detail: np.ndarray, most_share: float) -> bool:

@@ -1,5 +1,7 @@
 """How much of a difference between two planes a JPEG's quantisation cannot account for."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,8 @@ from cbir._util.kernels import kernel
 BLOCK_PX = 8
 #: Rounding to whole grey levels, before and after, moves a coefficient by up to this.
 ROUNDING = 1.2
+#: From this step on, the stored coefficient can be read back exactly. Only this much doubt remains.
+LEGIBLE_STEP, LEGIBLE_ROUNDING, OTHER_ROUNDING = 3, 0.3, 1.0
 #: A whole block of one colour may be rounded the other way, which moves its mean by a level.
 MEAN_ROUNDING = 7.0
 #: More rounds than this change the estimate of a block's clipped pixels by less than rounding.
@@ -16,19 +20,24 @@ FILL_ROUNDS = 10
 _BASIS = np.ascontiguousarray(cv2.dct(np.eye(BLOCK_PX, dtype=np.float32), flags=cv2.DCT_ROWS).T)
 
 
-def unexplained(
-    expected: np.ndarray, found: np.ndarray, steps: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each block: the least change to `expected` after which it would be coded as `found`.
+class Blocks(NamedTuple):
+    """Each holds a value for every block, in grey levels."""
 
-    Also each block's contrast in `expected`. Both are roots of sums of squares. `steps` are the
-    `(8, 8)` quantisation steps, or None for a lossless file.
-    """
-    excess, detail = np.empty((2, *(-(-side // BLOCK_PX) for side in found.shape)), np.float32)
+    #: The least change to the expected block after which it would be coded as the found one, and
+    #: the expected one's contrast. Both are roots of sums of squares.
+    excess: np.ndarray
+    detail: np.ndarray
+    #: The largest part of that change in one coefficient, with less allowed for rounding.
+    gap: np.ndarray
+
+
+def unexplained(expected: np.ndarray, found: np.ndarray, steps: np.ndarray | None) -> Blocks:
+    """`steps` are the `(8, 8)` quantisation steps, or None for a lossless file."""
+    blocks = Blocks(*np.zeros((3, *(-(-side // BLOCK_PX) for side in found.shape)), np.float32))
     table = np.zeros_like(_BASIS) if steps is None else steps
     expected, found = np.ascontiguousarray(expected), np.ascontiguousarray(found)
-    _unexplained(expected, found, table, _BASIS, excess, detail)
-    return excess, detail
+    _unexplained(expected, found, table, _BASIS, *blocks)
+    return blocks
 
 
 @kernel
@@ -39,6 +48,7 @@ def _unexplained(
     basis: np.ndarray,
     excess: np.ndarray,
     detail: np.ndarray,
+    gaps: np.ndarray,
 ) -> None:
     """A decoder clips the ringing beside black ink on white paper, and drops the pixels past the
     edge. Both belong to the coded block, so they are estimated by alternating projections.
@@ -76,15 +86,14 @@ def _unexplained(
                     apart += (wanted[i, j] - seen[i, j]) ** 2
                     peak = max(peak, abs(seen[i, j] + 0.5))
             detail[row, column] = np.sqrt(max(squares - total * total / 64, 0.0))
-            excess[row, column] = 0
             if apart < 1:
                 continue
             transform(wanted, basis, inverse, target)
-            has_gaps = steps[0, 0] > 0 and (peak > 127 or rows < 8 or columns < 8)
+            is_cut = steps[0, 0] > 0 and (peak > 127 or rows < 8 or columns < 8)
             filled[:] = seen
             coded[:] = target
-            for attempt in range(FILL_ROUNDS if has_gaps else 1):
-                if has_gaps:
+            for attempt in range(FILL_ROUNDS if is_cut else 1):
+                if is_cut:
                     for i in range(8):
                         for j in range(8):
                             step, doubt = steps[i, j], 0.25 + 2 / steps[i, j] if attempt else 0.0
@@ -98,11 +107,17 @@ def _unexplained(
                             is_clipped = guess > value >= 127 or guess < value <= -128
                             filled[i, j] = guess if is_clipped else value
                 transform(filled, basis, inverse, coded)
-                beyond = 0.0
+                beyond = widest = np.float32(0)
                 for i in range(8):
                     for j in range(8):
-                        gap = abs(coded[i, j] - target[i, j]) - steps[i, j] / 2 - ROUNDING
-                        beyond += max(gap - MEAN_ROUNDING * (i + j == 0), 0.0) ** 2
-                excess[row, column] = np.sqrt(beyond)
-                if beyond < 1:
+                        step, value = steps[i, j], coded[i, j]
+                        slack = step / 2 + MEAN_ROUNDING * (i + j == 0)
+                        beyond += max(abs(value - target[i, j]) - slack - ROUNDING, 0.0) ** 2
+                        if step >= LEGIBLE_STEP and not is_cut:
+                            value, slack = step * np.rint(value / step), slack + LEGIBLE_ROUNDING
+                        else:
+                            slack += OTHER_ROUNDING
+                        widest = max(widest, abs(value - target[i, j]) - slack)
+                excess[row, column], gaps[row, column] = np.sqrt(beyond), widest
+                if widest < 0.5:
                     break

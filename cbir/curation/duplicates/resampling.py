@@ -23,8 +23,8 @@ SHARP_SHARE = 0.65
 ENLARGED_SHARE = 0.08
 #: Sharpness is fitted on about this many pixels.
 FITTED_PIXELS = 60_000
-#: A filter that leaves less than this unexplained in the mean block is the one that was used.
-EXACT_MISFIT = 0.004
+#: A filter that leaves less than this unexplained in the mean block may be the one that was used.
+EXACT_MISFIT = 0.03
 
 
 def _pillow(method: Image.Resampling, pixels: np.ndarray, size: Size) -> np.ndarray:
@@ -60,14 +60,15 @@ _REDUCERS: tuple[Resize, ...] = (
     *(_BICUBIC, _LANCZOS, _whole_cells, _AREA, _BILINEAR, _TWO_POINT, _in_two_steps),
     *(_BOX, _HAMMING, _FOUR_POINT, _NEAREST, _FLOOR),
 )
-_ENLARGERS: tuple[Resize, ...] = (_BICUBIC, _LANCZOS, _TWO_POINT, _FOUR_POINT, _NEAREST)
+_ENLARGERS: tuple[Resize, ...] = (_BICUBIC, _LANCZOS, _TWO_POINT, _FOUR_POINT, _BILINEAR, _NEAREST)
 
 
-def resized_like(
+def resizings(
     source: np.ndarray, luma: np.ndarray, steps: np.ndarray | None, *, search: bool
-) -> np.ndarray:
+) -> Iterator[np.ndarray]:
     """The source, `(height, width, channels)` uint8, at the size of the copy with this luma.
 
+    First by each filter that may be the very one that was used. The last is the closest.
     Only choices for the whole picture are fitted. `steps` are the copy's quantisation steps, if
     known. With `search`, an enlargement may have started from a smaller size than the source's.
     """
@@ -76,25 +77,26 @@ def resized_like(
     spread, filters = 1.0, _REDUCERS
     if size[0] > source.shape[1] and size[1] > len(source):
         if not search and not _may_be_enlarged(grey, luma, steps):
-            return np.atleast_3d(_TWO_POINT(pixels, size))
+            yield np.atleast_3d(_TWO_POINT(pixels, size))
+            return
         if search and (detour := _detour(grey, luma)):
             grey, pixels = detour(grey), detour(pixels)
         spread, filters = size[0] / grey.shape[1], _ENLARGERS
 
     def misfit(tried: np.ndarray) -> float:
         """Unlike the plain difference, it favours no softer filter for a compressed copy."""
-        return float(unexplained(tried, luma, steps)[0].mean())
+        return float(unexplained(tried, luma, steps).excess.mean())
 
     misfits = {}
     for resize in filters:
         misfits[resize] = misfit(resize(grey, size))
         if misfits[resize] < EXACT_MISFIT:
-            break
-    resized = np.atleast_3d(min(misfits, key=misfits.__getitem__)(pixels, size))
-    if (plain := misfit(_grey(resized))) < EXACT_MISFIT:
-        return resized
-    adjusted = _adjusted(resized, luma, spread)
-    return adjusted if misfit(_grey(adjusted)) < plain else resized
+            yield np.atleast_3d(resize(pixels, size))
+    yield (resized := np.atleast_3d(min(misfits, key=misfits.__getitem__)(pixels, size)))
+    if (plain := misfit(_grey(resized))) > 0:
+        adjusted = _adjusted(resized, luma, spread)
+        if misfit(_grey(adjusted)) < plain:
+            yield adjusted
 
 
 def _may_be_enlarged(grey: np.ndarray, luma: np.ndarray, steps: np.ndarray | None) -> bool:
@@ -102,7 +104,7 @@ def _may_be_enlarged(grey: np.ndarray, luma: np.ndarray, steps: np.ndarray | Non
     tried = (
         unexplained(resize(grey, luma.shape[::-1]), luma, steps) for resize in (_FOUR_POINT, _FLOOR)
     )
-    return any(excess.mean() < ENLARGED_SHARE * detail.mean() + 1 for excess, detail in tried)
+    return any(excess.mean() < ENLARGED_SHARE * detail.mean() + 1 for excess, detail, _ in tried)
 
 
 def _grey(pixels: np.ndarray) -> np.ndarray:

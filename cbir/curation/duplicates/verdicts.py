@@ -15,7 +15,7 @@ from cbir.curation.duplicates.placement import SAME_FRAME
 from cbir.images.stored_pages import shown_page
 
 #: Raise it with any change to what is decided, so that kept verdicts are made again.
-VERSION = 1
+VERSION = 2
 COMPARED_PX = 400
 #: Two views of one exposure agree this well in one frame, and this well if one was cut.
 EDIT_AGREEMENT, CROP_AGREEMENT = 0.72, 0.9
@@ -76,7 +76,7 @@ def judge(first: Original, second: Original, placement: np.ndarray) -> Verdict |
     if np.array_equal(placement, SAME_FRAME) and not (first.is_raw() or second.is_raw()):
         if (findings := _findings(first, second)) is None:
             return None
-        if any(finding.is_derived for finding in findings) and not _are_two_shots(
+        if any(finding.seems_derived for finding in findings) and not _are_two_shots(
             first, second, findings
         ):
             return _copies(first, second, findings)
@@ -93,7 +93,7 @@ def _findings(first: Original, second: Original) -> tuple[Finding, Finding] | No
     if (smaller := _derive_pages(second, first, search=False)) in (None, Finding.EQUAL):
         return smaller and (smaller, _derive_pages(first, second, search=False) or Finding.DEPTH)
     assert smaller is not None
-    larger = _derive_pages(first, second, search=not smaller.is_derived)
+    larger = _derive_pages(first, second, search=not smaller.seems_derived)
     return smaller, larger or Finding.DETAIL
 
 
@@ -105,9 +105,10 @@ def _derive_pages(source: Original, copy: Original, *, search: bool) -> Finding 
         if known.meaning and not found.meaning and len(source.first_pages()) == 1:
             known = shown_page(source.content)
         finding = derive(known, found, search=search)
-        if not finding.is_derived or abs(known.duration_ms - found.duration_ms) > 10:
-            return None if number or finding.is_derived else finding
-        result = result if finding is Finding.EQUAL else finding
+        if not finding.seems_derived or abs(known.duration_ms - found.duration_ms) > 10:
+            return None if number or finding.seems_derived else finding
+        if finding is not Finding.EQUAL and result is not Finding.UNCONFIRMED:
+            result = finding
     return result
 
 
@@ -128,14 +129,14 @@ def _copies(first: Original, second: Original, findings: tuple[Finding, Finding]
     for own, other, finding in ((first, second, findings[0]), (second, first, findings[1])):
         topics = sorted({statement.topic for statement in own.statements() - other.statements()})
         if not finding.is_derived:
-            lack = finding if finding is Finding.DEPTH else None
+            lack = finding if finding in (Finding.DEPTH, Finding.UNCONFIRMED) else None
             reason = f"It {lack.value}." if lack else "It has detail that the best one lacks."
             roles.append(Role("edit", reason))
         elif topics:
             roles.append(Role("edit", f"It has {' and '.join(topics)} that the best one lacks."))
         else:
             roles.append(Role("copy", f"It {finding.value}."))
-    merit = findings[1].is_derived - findings[0].is_derived
+    merit = findings[1].seems_derived - findings[0].seems_derived
     merit = merit or (roles[1].relation == "copy") - (roles[0].relation == "copy")
     # If each explains the other, the smaller holds all that there is, and so came first.
     is_tie = findings[0] is Finding.EQUAL and first.format == second.format
@@ -255,7 +256,7 @@ def _edit(
             roles.append(Role("edit", f"It is the same picture, but {said}."))
         else:
             finding = findings[side] if findings else Finding.DETAIL
-            finding = Finding.DETAIL if finding.is_derived else finding
+            finding = Finding.DETAIL if finding.seems_derived else finding
             roles.append(Role("edit", f"It looks the same, but {finding.value}."))
     cameras = first.camera_score() - second.camera_score()
     merit = losses[1] - losses[0] or cameras or is_added[1] - is_added[0]
