@@ -11,6 +11,7 @@ from flask import Flask, abort, request, url_for
 from markupsafe import Markup, escape
 
 from cbir._util.files import printable
+from cbir._util.text import counted
 from cbir.features.registry import families
 from cbir.images.places import surroundings
 from cbir.search.filters import FILTERS
@@ -126,10 +127,6 @@ def bar_lengths(shares: dict[str, float]) -> dict[str, float]:
 def sentence(message: str) -> Markup:
     """A message of the library's, with what it quotes in backticks set as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(message)))))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def register(app: Flask) -> None:

@@ -1,4 +1,4 @@
-"""Text from bytes whose encoding nobody recorded."""
+"""Decode, compare and word text."""
 
 import unicodedata
 
@@ -20,3 +20,8 @@ def storable(text: str) -> str:
 def folded(text: str) -> str:
     """Equal for spellings that differ only in case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def counted(count: int, noun: str) -> str:
+    """As in `1 file` or `1,200 files`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,6 +9,7 @@ import click
 
 import cbir
 from cbir._util.files import is_stdout, printable
+from cbir._util.text import counted
 from cbir.cli.common import collection_option, json_option, print_json, print_table
 from cbir.cli.outputs import FILE
 
@@ -231,7 +232,7 @@ def write_xmp(
     elif report.sidecars and not report.written:
         click.echo("Nothing was written; answer y, or add --yes.")
     else:
-        click.echo(f"Wrote {len(report.sidecars)} sidecars; skipped {len(report.skipped)} files.")
+        click.echo("Wrote {}; skipped {}.".format(*_counts(report)))
 
 
 def _describe(plan: "cbir.XmpReport", limit: int | None) -> str:
@@ -242,5 +243,9 @@ def _describe(plan: "cbir.XmpReport", limit: int | None) -> str:
     ]
     if limit and len(plan.sidecars) > limit:
         lines.append(f"and {len(plan.sidecars) - limit} more, which --dry-run lists")
-    total = f"To write: {len(plan.sidecars)} sidecars. To skip: {len(plan.skipped)} files."
+    total = "To write: {}. To skip: {}.".format(*_counts(plan))
     return "\n".join([*lines, total])
+
+
+def _counts(report: "cbir.XmpReport") -> tuple[str, str]:
+    return counted(len(report.sidecars), "sidecar"), counted(len(report.skipped), "file")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from cbir.matching.geometry import jacobians, project
 from cbir.matching.keypoints import Keypoints
 
 #: The protocol's: both regions grow until the first has this radius, or big regions would win.
@@ -46,8 +47,11 @@ def find_overlaps(
     size_b: tuple[int, int],
 ) -> Overlaps:
     """Compare A's circles with the ellipses that B's become in A. Sizes are (width, height)."""
-    b_in_a, jacobians = project(np.linalg.inv(homography), b.xy)
-    shared_a = _inside(project(homography, a.xy)[0], size_b)
+    inverse = np.linalg.inv(homography)
+    # A point on the horizon goes to infinity, which is inside no picture.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        b_in_a, slopes = project(inverse, b.xy), jacobians(inverse, b.xy)
+        shared_a = _inside(project(homography, a.xy), size_b)
     shared_b = _inside(b_in_a, size_a)
 
     radius_a = a.size_px / 2
@@ -56,21 +60,11 @@ def find_overlaps(
     rows_a = np.repeat(shared_a, [len(found) for found in near])
     rows_b = shared_b[[row for found in near for row in found]]
 
-    axes = jacobians[rows_b] * (b.size_px[rows_b] / 2 / radius_a[rows_a])[:, None, None]
+    axes = slopes[rows_b] * (b.size_px[rows_b] / 2 / radius_a[rows_a])[:, None, None]
     overlap = overlap_with_unit_circle((b_in_a[rows_b] - a.xy[rows_a]) / NORMAL_RADIUS_PX, axes)
     enough = np.flatnonzero(overlap > MIN_OVERLAP)
     pairs = np.column_stack([rows_a, rows_b])[enough[np.argsort(-overlap[enough], kind="stable")]]
     return Overlaps(shared_a, shared_b, pairs, _count_one_to_one(pairs))
-
-
-def project(homography: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the points go, `(n, 2)`, and the mapping's derivative at each, `(n, 2, 2)`."""
-    mapped = xy @ homography[:, :2].T + homography[:, 2]
-    # A point on the horizon goes to infinity, which is inside no picture.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        moved = mapped[:, :2] / mapped[:, 2:]
-        slopes = homography[:2, :2] - moved[:, :, None] * homography[2, :2]
-        return moved, slopes / mapped[:, 2, None, None]
 
 
 def overlap_with_unit_circle(centres: np.ndarray, axes: np.ndarray) -> np.ndarray:

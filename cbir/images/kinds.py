@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from cbir._util.extras import install_command
 from cbir._util.picture_formats import RAW_SUFFIXES
+from cbir._util.text import counted
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def kind_of(path: bytes) -> Kind | None:
 
 def describe_skipped(counts: dict[str, int]) -> list[str]:
     return [
-        f"{count} {name} file{'s' * (count > 1)}; to index such files, {KINDS[name].remedy}"
+        f"{counted(count, f'{name} file')}; to index such files, {KINDS[name].remedy}"
         for name, count in counts.items()
     ]
 

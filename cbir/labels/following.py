@@ -12,6 +12,7 @@ from cbir._util.threads import map_in_threads
 from cbir.errors import UnreadablePictureError
 from cbir.features.fingerprint import BITS, FINGERPRINT, FREQUENCIES
 from cbir.labels.likeness import Likeness, Version, likeness
+from cbir.learning.space import unit_rows
 from cbir.sources.addresses import address_of, split_name
 from cbir.sources.folders import is_within
 from cbir.store import succession
@@ -168,16 +169,15 @@ def _mutually_nearest(
 ) -> Iterator[tuple[Sighting, Sighting]]:
     """So there are no more pairs to compare than pictures on the smaller side."""
 
-    def unit_rows(sightings: Sequence[Sighting]) -> np.ndarray:
-        rows = table([one.content_id for one in sightings]).astype(np.float32)
-        return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
+    def rows_of(sightings: Sequence[Sighting]) -> np.ndarray:
+        return unit_rows(table([one.content_id for one in sightings]).astype(np.float32))
 
     few, many = sorted((lost, new), key=len)
-    kept = np.concatenate([unit_rows(chunk) for chunk in in_chunks(few)])
+    kept = np.concatenate([rows_of(chunk) for chunk in in_chunks(few)])
     best, partners = np.full(len(few), LEAST_COSINE), dict[int, Sighting | None]()
     for chunk in in_chunks(many):
         cosines = np.full((len(few), len(chunk)), -1, np.float32)
-        for rows in variants(unit_rows(chunk)):
+        for rows in variants(rows_of(chunk)):
             np.maximum(cosines, kept @ rows.T, out=cosines)
         columns, rivals = cosines.argmax(axis=1), cosines.argmax(axis=0)
         for row in np.flatnonzero(cosines.max(axis=1) > best).tolist():

@@ -154,17 +154,14 @@ def match(
     return match_pictures(first, second, model, method)
 
 
-def match_pictures(
-    a: Picture, b: Picture, model: GeometryModel, method: Method, passes: int | None = None
-) -> Match:
-    """As `match`, in at most so many passes."""
+def match_pictures(a: Picture, b: Picture, model: GeometryModel, method: Method) -> Match:
+    """As `match`, for pictures that are decoded already."""
     features = cache(method.features)
-    fit, effort = _search(model, features, a, b, passes)
+    fit, effort = _search(model, features, a, b)
     of_a, of_b = (geometry.resizing((p.width, p.height), p.original_size) for p in (a, b))
     mirrored = False
     if (inliers := len(fit) if fit else 0) < UNMISTAKABLE:
-        most = min(passes or MIRRORED_PASSES, MIRRORED_PASSES)
-        other, its_effort = _search(model, features, a, Picture(b.rgb[:, ::-1]), most)
+        other, its_effort = _search(model, features, a, Picture(b.rgb[:, ::-1]), MIRRORED_PASSES)
         if other and len(other) >= max(MIRRORED_LEAD * inliers, CONVINCING):
             fit, effort, mirrored = other, its_effort, True
             of_b = of_b @ np.array([[-1, 0, b.width - 1], [0, 1, 0], [0, 0, 1]])
@@ -181,7 +178,7 @@ def _search(
     features: Callable[[Picture, View], Features],
     a: Picture,
     b: Picture,
-    passes: int | None,
+    passes: int | None = None,
 ) -> tuple[Fit | None, str]:
     """The last pass decides. It has all the matches, and those that tell against a matrix too."""
     found: list[Correspondences] = []

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from cbir.evaluation.matching import recall_curve
-from cbir.evaluation.overlap import find_overlaps, overlap_with_unit_circle, project
+from cbir.evaluation.overlap import find_overlaps, overlap_with_unit_circle
 from cbir.evaluation.warp import Warp
+from cbir.matching.geometry import jacobians, project
 from cbir.matching.keypoints import Keypoints
 
 LENS = 2 * np.pi / 3 - 3**0.5 / 2  # What two unit circles share, a radius apart.
@@ -48,13 +49,13 @@ def test_no_keypoints():
 
 def test_the_derivative_of_a_homography():
     homography, xy = Warp(20, 1.3, 50).homography(100, 80), np.array([[7.0, 61]])
-    moved, slopes = project(homography, xy)
-    nudged = project(homography, xy + 1e-5 * np.eye(2))[0]
+    moved, slopes = project(homography, xy), jacobians(homography, xy)
+    nudged = project(homography, xy + 1e-5 * np.eye(2))
     np.testing.assert_allclose(slopes[0], (nudged - moved).T / 1e-5, atol=1e-5)
 
 
 def test_a_warp_turns_clockwise_about_the_centre():
-    moved = project(Warp(90, 2, 0).homography(21, 11), np.array([[13, 5]]))[0]
+    moved = project(Warp(90, 2, 0).homography(21, 11), np.array([[13, 5]]))
     assert moved[0] == pytest.approx([10, 11])
 
 
