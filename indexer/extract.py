@@ -20,7 +20,7 @@ from cbir.errors import (
 )
 from cbir.features.extraction import WORKING_SIDE_PX, Extractor
 from cbir.images import HEADER_BYTES, thumbnail
-from cbir.images.kinds import kind_of
+from cbir.images.kinds import skipped_kind
 from cbir.images.layout import layout_of
 from cbir.images.picture_files import has_picture_suffix, is_indexable
 from cbir.images.places import Footprint, Item, Layout, Part, Place
@@ -179,7 +179,7 @@ def _read_whole(job: Job, extractor: Extractor) -> ReadResult:
         stamp = Stamp.of(os.stat(path)) if is_local else stamp
         with open_job(job := job if is_local else fetched(job)) as file:
             if file is None:
-                if kind := kind_of(path):
+                if kind := skipped_kind(path):
                     return ReadResult(path, stamp, State.SKIPPED, kind.name)
                 return ReadResult(path, stamp, State.IGNORED)
             if is_sidecar(path):

@@ -9,7 +9,7 @@ from typing import IO, BinaryIO
 from zipfile import ZipInfo
 
 from cbir.images import HEADER_BYTES, looks_like_picture
-from cbir.images.kinds import kind_of
+from cbir.images.kinds import skipped_kind
 from cbir.images.picture_files import is_indexable
 from cbir.images.sidecars import is_sidecar
 from cbir.sources import archives
@@ -157,7 +157,7 @@ def _content(member: Member, stream: IO[bytes]) -> bytes | None:
     with archives.blaming_archive():
         start = stream.read(HEADER_BYTES)
         if not is_indexable(member.name, BytesIO(start)):
-            return start if kind_of(member.name) else None
+            return start if skipped_kind(member.name) else None
         return start if member.size > archives.LARGEST_MEMBER_BYTES else start + stream.read()
 
 

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from cbir._util.extras import install_command
 from cbir._util.picture_formats import RAW_SUFFIXES
 from cbir._util.text import counted
+from cbir.sources.addresses import archive_kind
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ KINDS = {
             "other", ".exr .hdr .tga .ico .icns .dds .pcx .qoi .jxr .dcm .fits .djvu .x3f .sid .ecw"
         ),
         Kind("archive", ".7z .rar .cbr .cb7", "unpack them, or pack them as zip or tar"),
+        Kind("nested", "", "unpack the archive that holds them"),
     )
 }
 _BY_SUFFIX = {suffix.encode(): kind for kind in KINDS.values() for suffix in kind.suffixes.split()}
@@ -58,6 +60,11 @@ _BY_SUFFIX = {suffix.encode(): kind for kind in KINDS.values() for suffix in kin
 
 def kind_of(path: bytes) -> Kind | None:
     return _BY_SUFFIX.get(os.path.splitext(path)[1].lower())
+
+
+def skipped_kind(path: bytes) -> Kind | None:
+    """Of a file that was not read. A zip or tar is such a file only inside another archive."""
+    return KINDS["nested"] if archive_kind(path) else kind_of(path)
 
 
 def describe_skipped(counts: dict[str, int]) -> list[str]:

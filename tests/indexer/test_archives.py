@@ -212,6 +212,14 @@ def test_a_rescan_steps_over_members(collection, box, pictures):
     assert [row.path for row in rows] == [bytes(box / "a.zip"), bytes(box / "b.zip")]
 
 
+@pytest.mark.parametrize("name", ["a.zip", "a.tar.gz"])
+def test_an_archive_inside_another_is_counted(collection, box, pictures, tmp_path, name):
+    inner = pack(tmp_path / "inner.zip", pictures).read_bytes()
+    pack(box / name, {**pictures, "inner.zip": inner, "more.tar.gz": inner})
+    assert run(collection, box) == {"indexed": len(pictures), "skipped": {"nested": 2}}
+    assert collection.status().skipped == {"nested": 2}
+
+
 def test_a_picture_named_like_an_archive(collection, photos):
     (photos / "0.png").rename(photos / "0.zip")
     assert run(collection, photos) == {"indexed": 4}
