@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 
 import cv2
 import numpy as np
 
+from cbir._util.lists import chunks
+from cbir._util.threads import map_in_threads
 from cbir.images import Picture
 from cbir.search.colour_names import BASIC_COLOURS
 
@@ -21,13 +24,18 @@ RADIUS_PER_CHROMA = 0.15
 #: over the root of their number.
 NOTICEABLE_SHARE = 0.15
 SWATCH_SIDE_PX = 128
+THUMBNAILS_PER_TASK = 64
 
 
 def colour_scores(thumbnails: Sequence[bytes], colours: Sequence[str]) -> np.ndarray:
     """From 0 to 1 for each JPEG, by the colour that it has least of."""
     tables = np.column_stack([_membership(colour) for colour in colours])
-    pixels = map(_table_rows, thumbnails)
-    shares = np.array([tables[rows].sum(axis=0).min() / max(len(rows), 1) for rows in pixels])
+
+    def measure(jpegs: Sequence[bytes]) -> list[float]:
+        pixels = map(_table_rows, jpegs)
+        return [tables[rows].sum(axis=0).min() / max(len(rows), 1) for rows in pixels]
+
+    shares = np.array([*chain(*map_in_threads(measure, chunks(thumbnails, THUMBNAILS_PER_TASK)))])
     half = NOTICEABLE_SHARE / len(colours) ** 0.5
     odds = (shares / half) * (1 - half) / np.maximum(1 - shares, 1e-9)
     return odds / (1 + odds)
