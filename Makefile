@@ -15,6 +15,7 @@ demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(if $(PROFILE),--profile $(PROFILE)) $(if $(IMAGES),"$(IMAGES)")
 
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q cbir indexer web
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Needs Python 3.11 or 3.12: old releases have no wheels for new Pythons.

@@ -1,8 +1,11 @@
 """Made-up pictures, and collections that never touch the user's own."""
 
+import gc
 import logging
 import os
+import tarfile
 from contextlib import nullcontext, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +22,16 @@ DATABASES = ("sqlite", "postgresql")
 
 # A test that empties the cache should not have to compile the kernels again.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder()))
+
+
+def pytest_configure(config):
+    """Workers fill the cores, so threads of the numerical libraries would only spin."""
+    if config.getoption("numprocesses", None):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the libraries that the tests import.
 
 
 def pytest_generate_tests(metafunc):
@@ -48,9 +61,9 @@ def links_or_skip(monkeypatch):
 
 @pytest.fixture(scope="session")
 def postgres_server(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
+    folder = tmp_path_factory.mktemp("cache")
     with running_server() as server, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(postgres, "cache_folder", lambda: cache)
+        patch.setattr(postgres, "cache_folder", lambda: folder)
         yield server
 
 
@@ -142,3 +155,19 @@ def stereo_pair(tmp_path):
         paths.append(tmp_path / name)
         scene.crop((x, 0, x + 128, 96)).save(paths[-1])
     return paths
+
+
+@pytest.fixture(scope="session")
+def files_of(tmp_path_factory):
+    """`files_of(release)` is a folder of all that a release stored. Tests must not change it."""
+
+    @cache
+    def unpacked(release):
+        folder = tmp_path_factory.mktemp(release.name)
+        with tarfile.open(release / "stored.tar.xz") as archive:
+            for member in archive:
+                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / member.name).write_bytes(archive.extractfile(member).read())
+        return folder
+
+    return unpacked

@@ -1,5 +1,7 @@
 """How well the default profile ranks real photographs, and what the evaluation says of it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -44,7 +46,7 @@ def test_views_of_a_scene_come_first_whatever_their_colours(views):
 
 def test_the_threshold_keeps_the_scene_and_nothing_for_a_stranger(views):
     hits = views.search(view("chelsea", 99), 40, threshold=0.5, weights={"parts": 0})
-    assert [hit.path.split("/")[-2] for hit in hits] == ["chelsea"] * VIEWS
+    assert [Path(hit.path).parent.name for hit in hits] == ["chelsea"] * VIEWS
     assert views.search(view("horse", 99).convert("RGB"), threshold=0.5) == []
 
 

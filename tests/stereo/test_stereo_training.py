@@ -88,8 +88,10 @@ def test_a_float_network_still_matches():
     assert np.median(abs(dense.disparity - 7)) < 0.2
 
 
-def test_training_lowers_the_loss(pairs, tmp_path):
+def test_training_lowers_the_loss(pairs, tmp_path, monkeypatch):
     pytest.importorskip("torch", reason="Training needs the `train` extra.")
+    monkeypatch.setattr("cbir.stereo.training.SAMPLE_CROPS", 2)
+    monkeypatch.setattr("cbir.stereo.training_pairs.CROP_HEIGHT_PX", 20)
 
     def loss(steps):
         arguments = [

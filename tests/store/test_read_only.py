@@ -114,9 +114,8 @@ def test_a_reader_sees_what_the_owner_adds(indexed, photos, make_picture, visit)
 
 
 @pytest.fixture
-def released(tmp_path):
-    shutil.unpack_archive(RELEASE / "collection.zip", folder := tmp_path / "released #1 é")
-    return folder
+def released(files_of, tmp_path):
+    return shutil.copytree(files_of(RELEASE) / "collection", tmp_path / "released #1 é")
 
 
 def test_an_earlier_release_opens_on_one_copy(released, visit, tmp_path):

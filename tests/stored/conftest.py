@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import tarfile
-from functools import cache
 
 import pytest
 import sqlalchemy as sa
@@ -32,22 +30,6 @@ def copy_to_server(folder, address):
                     new.execute(sa.select(sa.func.setval(sequence, max(r["id"] for r in rows))))
     source.dispose()
     target.dispose()
-
-
-@pytest.fixture(scope="session")
-def files_of(tmp_path_factory):
-    """`files_of(release)` is a folder of what its archive holds. Tests must not change it."""
-
-    @cache
-    def unpacked(release):
-        folder = tmp_path_factory.mktemp(release.name)
-        with tarfile.open(release / "stored.tar.xz") as archive:
-            for member in archive:
-                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / member.name).write_bytes(archive.extractfile(member).read())
-        return folder
-
-    return unpacked
 
 
 @pytest.fixture

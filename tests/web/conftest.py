@@ -16,7 +16,8 @@ from cbir.indexer import index
 from cbir.web import create_app, jobs
 from cbir.web.server import listen, run
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The first takes a third less time, as it has no windows to keep.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 @pytest.fixture(autouse=True)
