@@ -81,7 +81,9 @@ class AccessControl:
         client = address_of(request.remote_addr or "")
         if not self._admit_owner or (client and not client.is_loopback):
             return False
-        is_relayed = any(header in request.headers for header in PROXY_HEADERS)
+        # A bare `proxy_pass` in nginx adds no header, but speaks HTTP/1.0, which no browser does.
+        is_old = request.environ.get("SERVER_PROTOCOL") == "HTTP/1.0"
+        is_relayed = is_old or any(header in request.headers for header in PROXY_HEADERS)
         return not is_relayed and is_own(request.environ, writes=operations.writes())
 
     def _has_bearer(self) -> bool:

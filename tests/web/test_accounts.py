@@ -15,7 +15,7 @@ from cbir.web import accounts
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells who connects.")
 NOBODY = 65534
 FETCH = """exec 3<>/dev/tcp/$0/$1
-printf "GET /api/status HTTP/1.0\r\nHost: localhost\r\n$2\r\n" >&3; cat <&3"""
+printf "GET /api/status HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n$2\r\n" >&3; cat <&3"""
 
 
 def status(port, host="127.0.0.1", **headers):
@@ -49,6 +49,9 @@ def test_only_the_owner_needs_no_token(
     tokenless = port_of(serve(make_app(archived), host=bound))
     assert status(port, called) == status(tokenless, called) == 200
     assert status(port, called, **{"X-Forwarded-For": "127.0.0.1"}) == 401
+    with socket.create_connection((called, port)) as as_nginx:
+        as_nginx.sendall(b"GET /api/status HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        assert as_nginx.recv(12).endswith(b" 401")
     other = os.geteuid() + 1
     monkeypatch.setattr(accounts.os, "geteuid", lambda: other)
     assert (status(port, called), status(tokenless, called)) == (401, 403)
