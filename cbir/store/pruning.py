@@ -174,7 +174,7 @@ def _plan(catalogue: Catalogue, root: bytes | None, agreed: _Plan | None = None)
 
 def _forget(connection: sa.Connection, plan: _Plan) -> _Plan:
     """What was forgotten. Since the plan was made, `add` and `remove` may have changed its rows."""
-    path, paths = locations.c.path, {}
+    path, paths = locations.c.path, dict[bytes, str]()
     for chunk in in_chunks(list(plan.paths)):
         # The state is tested outside SQL, lest SQLite choose its index.
         rows = connection.execute(sa.select(path, locations.c.state).where(path.in_(chunk)))
