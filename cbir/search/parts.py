@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from cbir.images import Picture, decode
+from cbir.images import Picture
+from cbir.images.thumbnails import grey_levels
 from cbir.matching import hessian, stored_codes
 from cbir.matching.hsi import hsi
 from cbir.matching.hsi_codes import read_hash
@@ -80,7 +81,8 @@ class _Alignment:
     """A stored picture whose keypoints fit a view's. Its pixels may yet disagree."""
 
     view: _View
-    thumbnail: Picture
+    #: Its grey levels.
+    thumbnail: np.ndarray
     #: From the view's pixels to the thumbnail's.
     matrix: np.ndarray
     inliers: int
@@ -210,8 +212,8 @@ def _align(
     if precision > 1:
         errors = np.sort(np.linalg.norm(project(fit[0], source) - target, axis=1))[:inliers]
         tightness = LOOSEST_ERROR / float(np.clip(np.median(errors), TIGHTEST_ERROR, LOOSEST_ERROR))
-    thumbnail = decode(stored.thumbnail)
-    scale = max(thumbnail.width, thumbnail.height) / stored_codes.SIDE_UNITS
+    thumbnail = grey_levels(stored.thumbnail)
+    scale = max(thumbnail.shape) / stored_codes.SIDE_UNITS
     outline = project(matrix, frame[[1, 0, 3, 2]] if view.mirrored else frame)
     outline = outline.astype(float) * max(stored.size_px) / stored_codes.SIDE_UNITS
     matrix = np.diag([scale, scale, 1]) @ matrix

@@ -101,7 +101,7 @@ def _nearest_distances(query: np.ndarray, codes: np.ndarray) -> np.ndarray:
     for picture in range(len(codes)):
         low, high = codes[picture, 0], codes[picture, 1]
         for asked in range(len(query)):
-            nearest, own_low, own_high = 128, query[asked, 0], query[asked, 1]
+            nearest, own_low, own_high = np.int64(128), query[asked, 0], query[asked, 1]
             for patch in range(len(low)):
                 nearest = min(nearest, ones(low[patch] ^ own_low) + ones(high[patch] ^ own_high))
             distances[picture, asked] = nearest

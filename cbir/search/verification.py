@@ -29,6 +29,8 @@ GRID_CELLS = 64
 #: The slope of an outline's edges that still counts as neither turned nor tilted.
 ALIGNED_SLOPE = 0.02
 
+_FROM_CENTRES, _TO_CENTRES = (np.array([[1, 0, h], [0, 1, h], [0, 0, 1]]) for h in (0.5, -0.5))
+
 
 @dataclass(frozen=True)
 class Overlay:
@@ -69,27 +71,27 @@ def fit_transform(
         matrix, mask = cv2.findHomography(
             source, target, cv2.USAC_FAST, TOLERANCE_UNITS, maxIters=300
         )
-        if matrix is not None and _distinct(target, mask) > PERSPECTIVE_GAIN * inliers:
+        if matrix is not None and (more := _distinct(target, mask)) > PERSPECTIVE_GAIN * inliers:
             outline = project(matrix, frame)
             if cv2.isContourConvex(outline) and cv2.contourArea(outline, oriented=True) > 0:
-                return matrix, _distinct(target, mask)
+                return matrix, more
     return np.vstack([similarity, [0, 0, 1]]), inliers
 
 
 def _distinct(points: np.ndarray, mask: np.ndarray) -> int:
     """One place may have been found at several sizes or angles."""
-    return len(set(map(tuple, points[mask.ravel() > 0].tolist())))
+    return len(set((points[mask.ravel() > 0] @ (1, 1j)).tolist()))
 
 
 def overlay(
-    query: Picture, other: Picture, matrix: np.ndarray, ignored: np.ndarray | None = None
+    query: Picture, other: np.ndarray, matrix: np.ndarray, ignored: np.ndarray | None = None
 ) -> Overlay:
-    """`matrix` maps the query's pixels to the other's, both measured from the picture's corner.
+    """`matrix` maps the query's pixels to the `other` grey levels, both measured from the corner.
 
     The `ignored` cells of the query's grid do not count towards the agreement.
     """
     outline = project(matrix, corners(query.width, query.height))
-    area, shared = cv2.intersectConvexConvex(outline, corners(other.width, other.height))
+    area, shared = cv2.intersectConvexConvex(outline, corners(*other.shape[::-1]))
     outline_area = cv2.contourArea(outline)
     if shared is None or area < WINDOW_PX**2:
         return Overlay(0, 0, 0)
@@ -99,7 +101,7 @@ def overlay(
     left, top, width, height = cv2.boundingRect(shared)
     to_view = np.array([[scale, 0, -scale * left], [0, scale, -scale * top], [0, 0, 1]])
     size = (max(1, round(scale * width)), max(1, round(scale * height)))
-    first = _warp(query, to_view @ matrix, scale / query_per_other, size)
+    first = _warp(query.grey(), to_view @ matrix, scale / query_per_other, size)
     second = _warp(other, to_view, scale, size)
     inside = np.zeros(first.shape, np.uint8)
     cv2.fillConvexPoly(inside, np.rint(project(to_view, shared[:, 0])).astype(np.int32), 1)
@@ -121,21 +123,23 @@ def overlay(
     hidden = ((weaker < BLANK**2) & (stronger > NOISE**2)).astype(np.uint8)
     hidden = cv2.dilate(hidden, np.ones((2 * WINDOW_PX, 2 * WINDOW_PX), np.uint8))
     has_detail = (inside > hidden) & (weaker > NOISE**2)
+    bordered = np.full((size[1] + 2, size[0] + 2), np.nan, np.float32)
+    np.copyto(bordered[1:-1, 1:-1], correlation, where=has_detail)
     cells = _resample(
-        np.pad(np.where(has_detail, correlation, np.nan), 1, constant_values=np.nan),
+        bordered,
         np.linalg.inv(grid_to_view) @ [[1, 0, -1], [0, 1, -1], [0, 0, 1]],
         (GRID_CELLS, GRID_CELLS),
         cv2.INTER_NEAREST,
     )
-    edges = np.abs(np.roll(outline, -1, axis=0) - outline)
+    edges = np.abs(outline[[1, 2, 3, 0]] - outline)
     is_aligned = bool((edges.min(axis=1) <= ALIGNED_SLOPE * edges.max(axis=1)).all())
-    shares = area / outline_area, area / (other.width * other.height)
+    shares = area / outline_area, area / other.size
     return Overlay(agreement, *shares, is_aligned, cells)
 
 
-def _warp(picture: Picture, matrix: np.ndarray, scale: float, size: tuple[int, int]) -> np.ndarray:
+def _warp(grey: np.ndarray, matrix: np.ndarray, scale: float, size: tuple[int, int]) -> np.ndarray:
     # Blurred by most of a pixel of the view, which forgives the fit's own error.
-    grey = cv2.GaussianBlur(picture.grey(), (0, 0), 0.8 / scale)
+    grey = cv2.GaussianBlur(grey, (0, 0), 0.8 / scale)
     return _resample(grey, matrix, size).astype(np.float32)
 
 
@@ -146,6 +150,5 @@ def _resample(
     method: int = cv2.INTER_LINEAR,
 ) -> np.ndarray:
     """`matrix` measures from the corner, where OpenCV measures from the first pixel's centre."""
-    centred = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
-    matrix = np.linalg.inv(centred) @ matrix @ centred
+    matrix = _TO_CENTRES @ matrix @ _FROM_CENTRES
     return cv2.warpPerspective(values, matrix, size, flags=method, borderMode=cv2.BORDER_REPLICATE)
