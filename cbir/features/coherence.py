@@ -11,50 +11,24 @@ from cbir.images.picture import Picture
 COHERENT_SHARE = 0.003
 
 
-@kernel
-def region_areas(labels: np.ndarray) -> np.ndarray:
-    """For each pixel, the area of the 8-connected region of its label, `(height, width)` int32."""
-    height, width = labels.shape
-    # Union-find over the runs of each row. A parent always comes before its child.
-    runs = np.empty((height, width), np.int32)
-    parents = np.arange(labels.size)
-    areas = np.zeros(labels.size, np.int32)
-    count = 0
-    for y in range(height):
-        start = 0
-        for end in range(1, width + 1):
-            label = labels[y, start]
-            runs[y, end - 1] = count
-            if end < width and labels[y, end] == label:
-                continue
-            areas[count] = end - start
-            root, joined = count, -1
-            for x in range(max(start - 1, 0), min(end + 1, width) if y else 0):
-                if labels[y - 1, x] == label and runs[y - 1, x] != joined:
-                    other = joined = runs[y - 1, x]
-                    while parents[other] != other:
-                        parents[other] = parents[parents[other]]
-                        other = parents[other]
-                    parents[max(root, other)] = min(root, other)
-                    root = min(root, other)
-            start = end
-            count += 1
-    for run in range(count):
-        if parents[run] != run:
-            parents[run] = parents[parents[run]]
-            areas[parents[run]] += areas[run]
-    for y in range(height):
-        for x in range(width):
-            runs[y, x] = areas[parents[runs[y, x]]]
-    return runs
-
-
 def coherence(picture: Picture, palette: Palette) -> Vector:
     """Shares that sum to 1: each colour's pixels in small regions, then each one's in large."""
+    from cbir.features.kernels.regions import region_areas
+
     labels = colour_bins(picture.standard(), palette)
-    coherent = region_areas(labels) >= round(COHERENT_SHARE * labels.size)
-    bins = labels + coherent * np.uint16(palette.size)
-    return np.bincount(bins.ravel(), minlength=2 * palette.size) / labels.size
+    return _shares(labels, region_areas(labels), round(COHERENT_SHARE * labels.size), palette.size)
+
+
+@kernel
+def _shares(labels: np.ndarray, areas: np.ndarray, least: int, colours: int) -> np.ndarray:
+    shares = np.zeros(2 * colours)
+    counts = np.zeros(2 * colours, np.int32)
+    for y in range(len(labels)):
+        for x in range(labels.shape[1]):
+            counts[np.uint64(labels[y, x] + colours * (areas[y, x] >= least))] += 1
+    for n in range(len(counts)):
+        shares[n] = counts[n] / labels.size
+    return shares
 
 
 @family("hsv_coherence", kind="colour", size=2 * COARSE_HSV.size, values="histogram")

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cbir._util.kernels import kernel
 from cbir.features.palettes import COARSE_HSV, COARSE_LAB, COARSE_LUV, Palette, colour_bins
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
@@ -13,33 +12,11 @@ DISTANCES_PX = (1, 4, 12)
 RARE_SHARE = 0.005
 
 #: Eight neighbours on a circle, not the paper's square, so that turning a picture changes little.
-_ANGLES = np.arange(8) * np.pi / 4
-_STEPS = np.rint(np.multiply.outer(DISTANCES_PX, np.c_[np.sin(_ANGLES), np.cos(_ANGLES)]))
-
-
-@kernel
-def _matches(labels: np.ndarray, colours: int, steps: np.ndarray) -> np.ndarray:
-    """Per colour, its pixels and then the like neighbours found by each row of `(y, x)` steps."""
-    height, width = labels.shape
-    counts = np.zeros((colours, 1 + len(steps)), np.int32)
-    alike = np.empty((len(steps), width), np.uint8)
-    for y in range(height):
-        alike[:] = 0
-        for ring in range(len(steps)):
-            for step in range(steps.shape[1]):
-                v, shift = y + steps[ring, step, 0], steps[ring, step, 1]
-                if 0 <= v < height:
-                    # Sliced here because a loop over plain indices is one that Numba vectorises.
-                    here, there = labels[y, max(-shift, 0) :], labels[v, max(shift, 0) :]
-                    found = alike[ring, max(-shift, 0) :]
-                    for x in range(width - abs(shift)):
-                        found[x] += here[x] == there[x]
-        for x in range(width):
-            colour = labels[y, x]
-            counts[colour, 0] += 1
-            for ring in range(len(steps)):
-                counts[colour, 1 + ring] += alike[ring, x]
-    return counts
+#: The steps go to half of them.
+NEIGHBOURS = 8
+_ANGLES = np.arange(NEIGHBOURS // 2) * np.pi / 4
+_CIRCLE = np.c_[np.sin(_ANGLES), np.cos(_ANGLES)]
+_STEPS = np.rint(np.multiply.outer(DISTANCES_PX, _CIRCLE)).astype(np.int64)
 
 
 def correlogram(picture: Picture, palette: Palette) -> Vector:
@@ -47,9 +24,11 @@ def correlogram(picture: Picture, palette: Palette) -> Vector:
 
     A neighbour outside the picture counts as another colour.
     """
+    from cbir.features.kernels.regions import like_neighbours
+
     labels = colour_bins(picture.standard(), palette)
-    counts = _matches(labels, palette.size, _STEPS.astype(np.int64)).T
-    return (counts[1:] / len(_ANGLES) / (counts[0] + RARE_SHARE * labels.size)).ravel()
+    counts = like_neighbours(labels, palette.size, _STEPS)
+    return (counts[1:] / (NEIGHBOURS * (counts[0] + RARE_SHARE * labels.size))).ravel()
 
 
 def _size(palette: Palette) -> int:

@@ -4,10 +4,10 @@ Plain directions change when a picture turns, so most values here count directio
 picture's main one or to a neighbouring edge.
 """
 
+import cv2
 import numpy as np
 
 from cbir._util.kernels import kernel
-from cbir.features.coherence import region_areas
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture, view
 
@@ -49,6 +49,7 @@ def _soft_bins(places: np.ndarray, count: int) -> np.ndarray:
 
 _TURN_SHARES = _soft_bins(np.arccos(np.cos(_ANGLES)) / np.pi * (TURNS - 1), TURNS)
 _FOLDED_SHARES = _soft_bins(np.arccos(np.abs(np.cos(_ANGLES))) / np.pi * DIRECTIONS, _FOLDED)
+_FOLDED_ABOUT = _FOLDED_SHARES[np.arange(STEPS) - np.arange(STEPS)[:, None]]
 _PLACES = _ANGLES / np.pi * DIRECTIONS % DIRECTIONS
 _DIRECTION_SHARES = _soft_bins(_PLACES, DIRECTIONS) + _soft_bins(_PLACES - DIRECTIONS, DIRECTIONS)
 
@@ -64,24 +65,35 @@ def _edges(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
 def _from_main_direction(counts: np.ndarray) -> np.ndarray:
     """Rows of counts by step, binned by the angle to the commonest direction: 0 to 90 degrees."""
     main = (_SUPPORT @ counts.sum(axis=0)).argmax()
-    return counts @ np.roll(_FOLDED_SHARES, main, axis=0)
+    return counts @ _FOLDED_ABOUT[main]
 
 
 @kernel
 def _turns(steps: np.ndarray, strengths: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Pairs of edges by offset and the steps between them, each weighted by its weaker edge."""
     height, width = steps.shape
-    counts = np.zeros((len(offsets), STEPS), np.int32)
+    # Both in one byte, with a flat border that spares the loop its checks.
+    margin = DISTANCES_PX[-1]
+    stride = width + margin
+    flat = np.zeros((height + 2 * margin + 1) * stride, np.uint8)
+    for y in range(height):
+        row = flat[(y + margin) * stride + margin :]
+        for x in range(width):
+            row[x] = steps[y, x] + strengths[y, x] * STEPS
+    edges, count = np.empty(steps.size, np.int64), 0
     for y in range(height):
         # Every other pixel, as on a chessboard, is sample enough.
         for x in range(y & 1, width, 2):
-            step, strength = steps[y, x], strengths[y, x]
-            if strength:
-                for k in range(len(offsets)):
-                    v, u = y + offsets[k, step, 0], x + offsets[k, step, 1]
-                    if 0 <= v < height and 0 <= u < width:
-                        turn = (steps[v, u] - step) & (STEPS - 1)
-                        counts[k, turn] += min(strength, strengths[v, u])
+            edges[np.uint64(count)] = at = (y + margin) * stride + margin + x
+            count += flat[np.uint64(at)] >= STEPS
+    counts, jumps = np.zeros((len(offsets), STEPS), np.int32), np.empty(STEPS, np.int64)
+    for k in range(len(offsets)):
+        for step in range(STEPS):
+            jumps[step] = offsets[k, step, 0] * stride + offsets[k, step, 1]
+        for n in range(count):
+            here = flat[np.uint64(edges[n])]
+            there = flat[np.uint64(edges[n] + jumps[here & (STEPS - 1)])]
+            counts[k, (there - here) & (STEPS - 1)] += min(here, there) // STEPS
     return counts
 
 
@@ -107,7 +119,8 @@ def edge_histogram(picture: Picture) -> Vector:
     picture = picture.standard()
     steps, strengths = _edges(picture)
     cells = (strengths * STEPS + steps).ravel()
-    shares = np.bincount(cells, minlength=3 * STEPS).reshape(3, STEPS) / steps.size
+    shares = cv2.calcHist([cells], [0], None, [3 * STEPS], [0, 3 * STEPS]).reshape(3, STEPS)
+    shares /= steps.size
     half = picture.resized(picture.width // 2, picture.height // 2)
     parts = [
         shares[0].sum(),
@@ -119,6 +132,17 @@ def edge_histogram(picture: Picture) -> Vector:
     return np.concatenate(parts, axis=None)
 
 
+@kernel
+def _by_size(steps: np.ndarray, strengths: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Pixels by strength and size of region, and by step."""
+    counts = np.zeros((3 * _SIZES, STEPS))
+    for y in range(len(steps)):
+        for x in range(steps.shape[1]):
+            size = _SIZE_OF_AREA[np.uint64(min(areas[y, x], AREAS_PX[-1]))]
+            counts[np.uint64(strengths[y, x] * _SIZES + size), steps[y, x]] += 1
+    return counts
+
+
 @family("edge_coherence", kind="texture", size=2 * _SIZES * _FOLDED, values="histogram")
 def edge_coherence(picture: Picture) -> Vector:
     """How much of the edges in each direction forms long lines, and how much is scattered.
@@ -126,10 +150,11 @@ def edge_coherence(picture: Picture) -> Vector:
     Shares of the edge pixels, by strength (faint, strong), by the size of their connected region of
     one direction, and by their angle to the main direction.
     """
+    from cbir.features.kernels.regions import region_areas
+
     steps, strengths = _edges(picture.standard())
     # Sectors of 45 degrees, centred on the axes, which is where most straight lines lie.
     sectors = ((steps + STEPS // 16) & (STEPS - 1)) // (STEPS // 8)
     areas = region_areas((sectors + 1) * (strengths > 0))
-    cells = (_SIZE_OF_AREA.take(areas, mode="clip") + strengths * _SIZES) * STEPS + steps
-    counts = np.bincount(cells.ravel(), minlength=3 * _SIZES * STEPS).reshape(-1, STEPS)[_SIZES:]
+    counts = _by_size(steps, strengths, areas)[_SIZES:]
     return _from_main_direction(counts).ravel() / max(counts.sum(), 1)

@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from cbir._util.arrays import padded
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
 
@@ -23,10 +24,11 @@ NOISE_FLOOR = 0.1
 
 
 @cache
-def _bank(height: int, width: int, frequency: float) -> tuple[np.ndarray, np.ndarray]:
+def _bank(height: int, width: int, frequency: float) -> tuple[np.ndarray, ...]:
     """One scale's windows as flat indices into a spectrum, and their gains on a Laplacian's.
 
-    Both are `(ORIENTATIONS, rows, columns)`.
+    Both are `(ORIENTATIONS, rows, columns)`. A window's inverse transform follows, as the two
+    matrices that `magnitudes` takes.
     """
     angle = np.arange(ORIENTATIONS)[:, None, None] * np.pi / ORIENTATIONS
     rows, columns = (cv2.getOptimalDFTSize(round(n * frequency * WINDOW)) for n in (height, width))
@@ -38,21 +40,36 @@ def _bank(height: int, width: int, frequency: float) -> tuple[np.ndarray, np.nda
     gain = np.exp(-(along**2 + across**2) / 2) * rows * columns / (height * width)
     laplacian = 2 * np.cos(2 * np.pi * u) + 2 * np.cos(2 * np.pi * v) - 4
     gain = np.divide(gain, laplacian, out=np.zeros_like(gain), where=laplacian != 0)
-    return (y % height * width + x % width).astype(np.intp), gain.astype(np.float32)
+    windows = (y % height * width + x % width).astype(np.intp)
+    return windows, gain.astype(np.float32), _inverse(columns), _inverse_down(rows)
+
+
+def _waves(count: int) -> np.ndarray:
+    return np.exp(2j * np.pi * np.outer(np.arange(count), np.arange(count)) / count) / count
+
+
+def _inverse(count: int) -> np.ndarray:
+    by_part = np.stack([_waves(count), 1j * _waves(count)], axis=1).reshape(2 * count, count)
+    return np.hstack([padded(by_part.real, 1, 16), padded(by_part.imag, 1, 16)])
+
+
+def _inverse_down(count: int) -> np.ndarray:
+    waves = _waves(count)
+    return padded(np.kron(waves.real, np.eye(2)) + np.kron(waves.imag, [[0, -1], [1, 0]]), 6, 1)
 
 
 def band_statistics(grey: np.ndarray) -> np.ndarray:
     """Mean and deviation of each band's magnitude in grey levels, `(2, scales, ORIENTATIONS)`."""
+    from cbir.features.kernels.bands import magnitudes
+
     # A Fourier transform sees an edge where opposite borders meet. Transforming the Laplacian and
     # undoing it in the gains leaves that edge out (Moisan's periodic component, 2011).
     laplacian = cv2.Laplacian(grey, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)
-    spectrum = cv2.dft(laplacian, flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)
+    spectrum = cv2.dft(laplacian, flags=cv2.DFT_COMPLEX_OUTPUT)
     statistics = np.empty((2, len(FREQUENCIES), ORIENTATIONS))
     for scale, frequency in enumerate(FREQUENCIES):
-        window, gain = _bank(*grey.shape, frequency)
         # Moving a band to the origin changes only its phase, so a small inverse is enough.
-        magnitude = np.abs(np.fft.ifft2(spectrum.take(window) * gain)).reshape(ORIENTATIONS, -1)
-        statistics[:, scale] = magnitude.mean(axis=1), magnitude.std(axis=1)
+        statistics[:, scale] = magnitudes(spectrum, *_bank(*grey.shape, frequency))
     return statistics
 
 

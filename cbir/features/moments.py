@@ -4,43 +4,57 @@ They are taken over the middle of the picture and over its surround, which tells
 its background and, unlike a grid, survives turning and mirroring.
 """
 
-import cv2
 import numpy as np
 
+from cbir._util.kernels import kernel
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
 
-_LEVELS = np.arange(256) / 255
 _HUES = np.exp(2j * np.pi * np.arange(256) / 256)
 
 
-def _shares(pixels: np.ndarray) -> np.ndarray:
-    """Shares of each level, `(channel, zone, 256)`, in the middle quarter and in the rest."""
-    top, left = pixels.shape[0] // 4, pixels.shape[1] // 4
-    zones = (pixels[top:-top, left:-left], pixels)
-    counts = np.array(
-        [[cv2.calcHist([zone], [c], None, [256], [0, 256]) for zone in zones] for c in range(3)],
-        np.float64,
-    ).reshape(3, 2, 256)
-    counts[:, 1] -= counts[:, 0]
-    return counts / counts.sum(axis=-1, keepdims=True)
+@kernel
+def _moments(pixels: np.ndarray, first_is_hue: bool) -> np.ndarray:
+    """For each channel, those of the middle quarter and then those of the rest.
 
-
-def _linear(shares: np.ndarray) -> np.ndarray:
-    """Mean, deviation and the cube root of the third moment, along a new last axis."""
-    mean = shares @ _LEVELS
-    offsets = _LEVELS - mean[..., None]
-    squares = shares * offsets**2
-    spread, skew = np.sqrt(squares.sum(axis=-1)), np.cbrt(np.vecdot(squares, offsets))
-    return np.stack([mean, spread, skew], axis=-1)
-
-
-def _circular(shares: np.ndarray) -> np.ndarray:
-    """The mean as a point in the unit disc, then circular deviation and skewness (Batschelet)."""
-    mean = shares @ _HUES
-    spread = np.sqrt(2 * np.maximum(1 - np.abs(mean), 0))
-    skew = (shares @ _HUES**2 * np.exp(-2j * np.angle(mean))).imag
-    return np.stack([mean.real, mean.imag, spread, skew], axis=-1)
+    They are the mean, the deviation and the cube root of the third moment. A hue has its mean as a
+    point in the unit disc, then circular deviation and skewness (Batschelet).
+    """
+    height, width = pixels.shape[:2]
+    top, left = height // 4, width // 4
+    counts = np.zeros((2, 3, 256), np.int32)
+    for y in range(height):
+        for x in range(width):
+            is_outer = np.uint64(not (top <= y < height - top and left <= x < width - left))
+            for channel in range(3):
+                counts[is_outer, channel, pixels[y, x, channel]] += 1
+    moments, at = np.empty(18 + 2 * first_is_hue), 0
+    for channel in range(3):
+        for zone in range(2):
+            own = counts[zone, channel]
+            area = own.sum()
+            if first_is_hue and channel == 0:
+                point = double = 0j
+                for level in range(256):
+                    point += own[level] / area * _HUES[level]
+                    double += own[level] / area * _HUES[2 * level % 256]
+                turn = -2 * np.arctan2(point.imag, point.real)
+                moments[at], moments[at + 1] = point.real, point.imag
+                moments[at + 2] = np.sqrt(2 * max(1 - abs(point), 0))
+                moments[at + 3] = double.real * np.sin(turn) + double.imag * np.cos(turn)
+                at += 4
+                continue
+            total, square, cube = 0, 0.0, 0.0
+            for level in range(256):
+                total += own[level] * level
+            for level in range(256):
+                offset = (level * area - total) / (255 * area)
+                square += own[level] * offset * offset
+                cube += own[level] * offset * offset * offset
+            moments[at], moments[at + 1] = total / (255 * area), np.sqrt(square / area)
+            moments[at + 2] = np.cbrt(cube / area)
+            at += 3
+    return moments
 
 
 @family("hsv_moments", kind="colour", size=2 * (4 + 3 + 3), values="measures")
@@ -49,17 +63,16 @@ def hsv_moments(picture: Picture) -> Vector:
 
     Hue is an angle, so its mean takes two numbers and the reds either side of zero are close.
     """
-    shares = _shares(picture.standard().hsv())
-    return np.append(_circular(shares[0]), _linear(shares[1:]))
+    return _moments(picture.standard().hsv(), True)
 
 
 @family("luv_moments", kind="colour", size=2 * 9, values="measures")
 def luv_moments(picture: Picture) -> Vector:
     """The mean, deviation and skewness of each channel of CIE L*u*v*."""
-    return _linear(_shares(picture.standard().luv())).ravel()
+    return _moments(picture.standard().luv(), False)
 
 
 @family("lab_moments", kind="colour", size=2 * 9, values="measures")
 def lab_moments(picture: Picture) -> Vector:
     """The mean, deviation and skewness of each channel of CIE L*a*b*."""
-    return _linear(_shares(picture.standard().lab())).ravel()
+    return _moments(picture.standard().lab(), False)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 
-import cv2
 import numpy as np
 
+from cbir._util.kernels import kernel
 from cbir.images.picture import Picture, view
 
 #: Places at which a pixel may sit from one bin's centre to the next. Odd, so none is a tie.
@@ -25,8 +25,6 @@ class Axis:
         distance = np.abs(places - np.arange(self.size)[:, None])
         if circular:
             distance = np.minimum(distance, self.size - distance)
-        #: Each bin's share of a pixel at each step, `(bins, steps)`.
-        self.shares = np.maximum(0, 1 - distance).astype(np.float32)
         #: The nearest bin of each channel value, `(256,)`.
         self.nearest = distance.argmin(axis=0)[self.steps]
 
@@ -46,25 +44,64 @@ class Palette:
         cells = np.arange(math.prod(shape))
         self._bin_of_cell = cells if bin_of_cell is None else bin_of_cell.ravel()
         self.size = int(self._bin_of_cell.max()) + 1
-        self._steps = np.dstack([axis.steps for axis in axes])
+        self._sizes = np.array(shape)
+        self._steps = np.stack([axis.steps for axis in axes])
         offsets = [axis.nearest * math.prod(shape[i + 1 :]) for i, axis in enumerate(axes)]
-        self._offsets = np.dstack(offsets).astype(np.uint8)
-        self._labels = np.resize(self._bin_of_cell, 256).astype(np.uint8)
+        self._offsets = np.array(offsets, np.uint8)
 
     def labels(self, picture: Picture) -> np.ndarray:
         """The nearest bin of each pixel, `(height, width)` uint8."""
-        cells = cv2.transform(cv2.LUT(self.space(picture), self._offsets), np.ones((1, 3)))
-        return cv2.LUT(cells, self._labels)
+        return _labels(self.space(picture), self._offsets, self._bin_of_cell)
 
     def histogram(self, picture: Picture) -> np.ndarray:
         """Shares of the picture, `(size,)`, with each pixel divided among the bins around it."""
-        first, second, third = (axis.shares for axis in self.axes)
-        shape = [axis.shares.shape[1] for axis in self.axes]
-        ranges = [end for length in shape for end in (0, length)]
-        steps = cv2.LUT(self.space(picture), self._steps)
-        counts = cv2.calcHist([steps], [0, 1, 2], None, shape, ranges)
-        cells = first @ (second @ counts @ third.T).reshape(shape[0], -1)
-        return np.bincount(self._bin_of_cell, cells.ravel()) / (picture.width * picture.height)
+        shares = np.zeros(self.size)
+        _add_shares(self.space(picture), self._steps, self._sizes, self._bin_of_cell, shares)
+        return shares
+
+
+@kernel
+def _labels(pixels: np.ndarray, offsets: np.ndarray, bin_of_cell: np.ndarray) -> np.ndarray:
+    labels = np.empty(pixels.shape[:2], np.uint8)
+    values, flat = pixels.ravel(), labels.ravel()
+    for n in range(len(flat)):
+        a, b, c = values[3 * n], values[3 * n + 1], values[3 * n + 2]
+        flat[n] = bin_of_cell[offsets[0, a] + offsets[1, b] + offsets[2, c]]
+    return labels
+
+
+@kernel
+def _add_shares(
+    pixels: np.ndarray,
+    steps: np.ndarray,
+    sizes: np.ndarray,
+    bin_of_cell: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Pixels are first counted by their steps, as few distinct ones occur."""
+    values, count = pixels.ravel(), pixels.size // 3
+    second, third = STEPS_PER_BIN * sizes[1] + 1, STEPS_PER_BIN * sizes[2] + 1
+    counts = np.zeros((STEPS_PER_BIN * sizes[0] + 1) * second * third, np.int32)
+    seen, distinct = np.empty(count + 1, np.uint32), 0
+    for n in range(count):
+        a, b, c = steps[0, values[3 * n]], steps[1, values[3 * n + 1]], steps[2, values[3 * n + 2]]
+        place = np.uint64((a * second + b) * third + c)
+        seen[np.uint64(distinct)] = n
+        distinct += counts[place] == 0
+        counts[place] += 1
+    for n in seen[:distinct]:
+        a, b, c = steps[0, values[3 * n]], steps[1, values[3 * n + 1]], steps[2, values[3 * n + 2]]
+        share = counts[(a * second + b) * third + c] / (count * STEPS_PER_BIN**3)
+        for corner in range(8):
+            cell, weight = 0, 1
+            for axis in range(3):
+                step, is_upper = (a, b, c)[axis], corner >> axis & 1
+                number, rest = step // STEPS_PER_BIN + is_upper, step % STEPS_PER_BIN
+                cell = cell * sizes[axis] + (
+                    number - sizes[axis] if number >= sizes[axis] else number
+                )
+                weight *= rest if is_upper else STEPS_PER_BIN - rest
+            shares[np.uint64(bin_of_cell[np.uint64(cell)])] += share * weight
 
 
 @view

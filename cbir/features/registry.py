@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, wraps
+from functools import cache, cached_property, wraps
 from importlib.metadata import entry_points
 
 import numpy as np
@@ -86,7 +86,7 @@ class Family:
         """How many columns `table` has."""
         return self.table(np.zeros((1, self.size), np.float32)).shape[1]
 
-    @property
+    @cached_property
     def spec(self) -> VectorSpec:
         return VectorSpec(self.name, self.version, self.dtype, self.size)
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from cbir._util.arrays import mean_and_deviation
 from cbir._util.kernels import kernel
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
@@ -18,14 +19,18 @@ NOISE_VARIANCE = 32.0
 
 _TERMS = len(NEIGHBOURS) + 1
 _OFFSETS = np.vstack([NEIGHBOURS, (0, 0)])
-_RIDGE = NOISE_VARIANCE * np.eye(_TERMS)
 
 
 @kernel
-def _covariances(grey: np.ndarray) -> np.ndarray:
-    """Per tile, the covariance of each sum of two opposite neighbours and, last, of the pixel."""
+def autoregression(grey: np.ndarray) -> np.ndarray:
+    """For each tile, four least-squares coefficients and the logarithm of the residual deviation.
+
+    `grey` is float32. The deviation includes the noise that the ridge assumes.
+    """
     height, width = grey.shape[0] - 2, grey.shape[1] - 2
-    covariances = np.empty((TILES**2, _TERMS, _TERMS))
+    models, last = np.empty((TILES**2, _TERMS)), _TERMS - 1
+    # Of each sum of two opposite neighbours and, last, of the pixel.
+    covariances = np.empty((_TERMS, _TERMS))
     terms = np.empty((_TERMS, (height // TILES + 1) * (width // TILES + 1)), np.float32)
     for tile in range(TILES**2):
         row, column = divmod(tile, TILES)
@@ -49,18 +54,17 @@ def _covariances(grey: np.ndarray) -> np.ndarray:
                 total = 0.0
                 for n in range(count):
                     total += terms[i, n] * terms[j, n]
-                covariances[tile, i, j] = covariances[tile, j, i] = total / count
-    return covariances
-
-
-def autoregression(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each tile's least-squares coefficients, `(tiles, 4)`, and residual deviation, `(tiles,)`.
-
-    `grey` is float32. The deviation includes the noise that the ridge assumes.
-    """
-    # The last row of the inverse covariance is the regression of the last term on the others.
-    precision = np.linalg.inv(_covariances(grey) + _RIDGE)[:, -1]
-    return -precision[:, :-1] / precision[:, -1:], precision[:, -1] ** -0.5
+                covariances[i, j] = covariances[j, i] = total / count
+            covariances[i, i] += NOISE_VARIANCE
+        for pivot in range(last):  # Gauss-Jordan elimination leaves the residual in the corner.
+            for i in range(_TERMS):
+                factor = covariances[i, pivot] / covariances[pivot, pivot] if i != pivot else 0.0
+                for j in range(_TERMS):
+                    covariances[i, j] -= factor * covariances[pivot, j]
+        for i in range(last):
+            models[tile, i] = covariances[i, last] / covariances[i, i]
+        models[tile, last] = np.log(covariances[last, last]) / 2
+    return models
 
 
 @family("sar", kind="texture", size=2 * RESOLUTIONS * _TERMS, values="measures")
@@ -70,10 +74,8 @@ def sar(picture: Picture) -> Vector:
     Four coefficients and the logarithm of the residual deviation at each resolution, as their mean
     and deviation over the tiles: `(2, 3, 5)` flattened.
     """
-    grey: np.ndarray = picture.standard().grey().astype(np.float32)
-    models = np.empty((TILES**2, RESOLUTIONS, _TERMS))
-    for resolution in range(RESOLUTIONS):
-        coefficients, deviations = autoregression(grey)
-        models[:, resolution, :-1], models[:, resolution, -1] = coefficients, np.log(deviations)
-        grey = cv2.pyrDown(grey)
-    return np.ravel([models.mean(axis=0), models.std(axis=0)])
+    greys: list[np.ndarray] = [picture.standard().grey().astype(np.float32)]
+    while len(greys) < RESOLUTIONS:
+        greys.append(cv2.pyrDown(greys[-1]))
+    models = np.concatenate([autoregression(grey) for grey in greys], axis=1)
+    return np.concatenate(mean_and_deviation(models))

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from cbir._util.arrays import mean_and_deviation
 from cbir._util.kernels import kernel
 from cbir.features.registry import Vector, family
 from cbir.images.picture import Picture
@@ -26,6 +27,8 @@ _TURNS = np.abs((_ANGLES[:, None] - _ANGLES + np.pi / 2) % np.pi - np.pi / 2)
 _SPREAD = _TURNS**2 / np.mean(_TURNS**2)
 _AGREEMENT = np.cos(2 * _TURNS)
 _STEPS = np.rint(LINE_STEP_PX * np.c_[np.cos(_ANGLES), -np.sin(_ANGLES)]).astype(np.int64)
+_STEPS = np.vstack([_STEPS, (0, 0)])  # For a pixel that is no edge.
+_WAVES = np.exp(2j * np.outer(np.arange(1, HARMONICS + 1), _ANGLES))
 _MARGIN_PX = 2 ** (WINDOWS - 1)
 
 
@@ -68,52 +71,80 @@ def best_windows(grey: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _tally(
+def _measures(
     grey: np.ndarray, windows: np.ndarray, magnitude: np.ndarray, angle: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Per tile: counts of grey levels, best windows and edge directions, and lines' agreement."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coarseness, contrast, directionality and line-likeness, up to 1, of each tile and lastly of
+    the whole; and the squares of the values that close the family's vector.
+    """
     height, width = grey.shape
-    codes = np.empty((height, width), np.uint8)
+    codes = np.full((height + 2 * LINE_STEP_PX, width + 2 * LINE_STEP_PX), DIRECTIONS, np.uint8)
     for y in range(height):
+        row = codes[y + LINE_STEP_PX, LINE_STEP_PX:]
         for x in range(width):
             code = np.int32(angle[y, x] * np.float32(DIRECTIONS / np.pi) + 0.5) % DIRECTIONS
-            codes[y, x] = code if magnitude[y, x] >= EDGE_THRESHOLD else DIRECTIONS
-    greys = np.zeros((TILES**2, 256))
-    sizes = np.zeros((TILES**2, WINDOWS))
-    directions = np.zeros((TILES**2, DIRECTIONS))
-    lines = np.zeros((TILES**2, 2))
+            row[x] = code if magnitude[y, x] >= EDGE_THRESHOLD else DIRECTIONS
+    whole = TILES**2
+    greys, sizes = np.zeros((whole + 1, 256), np.int32), np.zeros((whole + 1, WINDOWS), np.int32)
+    # By a pixel's direction and that of the one further along its edge. The last means no edge.
+    pairs = np.zeros((whole + 1, DIRECTIONS + 1, DIRECTIONS + 1), np.int32)
     for y in range(height):
         for column in range(TILES):
-            tile = y * TILES // height * TILES + column
-            for x in range(column * width // TILES, (column + 1) * width // TILES):
+            tile = np.uint64(y * TILES // height * TILES + column)
+            for x in range(
+                np.uint64(column * width // TILES), np.uint64((column + 1) * width // TILES)
+            ):
                 greys[tile, grey[y, x]] += 1
                 sizes[tile, windows[y, x]] += 1
-                code = codes[y, x]
-                if code < DIRECTIONS:
-                    directions[tile, code] += 1
-                    v, u = y + _STEPS[code, 0], x + _STEPS[code, 1]
-                    if 0 <= v < height and 0 <= u < width and codes[v, u] < DIRECTIONS:
-                        lines[tile, 0] += _AGREEMENT[code, codes[v, u]]
-                        lines[tile, 1] += 1
-    return greys, sizes, directions, lines
-
-
-def _measures(
-    greys: np.ndarray, sizes: np.ndarray, directions: np.ndarray, lines: np.ndarray
-) -> np.ndarray:
-    """Coarseness, contrast, directionality and line-likeness of n tallies, `(4, n)`, up to 1."""
-    area = sizes.sum(axis=1)
-    coarseness = sizes @ 2.0 ** np.arange(WINDOWS) / area / _MARGIN_PX
-    levels = np.arange(256) / 127.5
-    squares = (levels - (greys @ levels / area)[:, None]) ** 2
-    variance, fourth = np.vecdot(greys, squares) / area, np.vecdot(greys, squares**2) / area
-    # The deviation over the fourth root of the kurtosis.
-    contrast = variance / np.maximum(fourth, 1e-20) ** 0.25
-    edges = directions.sum(axis=1)
-    # One minus the second moment about the main direction, which is 1 for an even histogram.
-    directionality = (edges - (directions @ _SPREAD).min(axis=1)) / np.maximum(edges, 1)
-    line_likeness = lines[:, 0] / np.maximum(lines[:, 1], 1)
-    return np.array([coarseness, contrast, directionality, line_likeness])
+                v, u = y + LINE_STEP_PX, np.int64(x) + LINE_STEP_PX
+                code = codes[np.uint64(v), np.uint64(u)]
+                along = codes[np.uint64(v + _STEPS[code, 0]), np.uint64(u + _STEPS[code, 1])]
+                pairs[tile, code, along] += 1
+    measures, directions = np.empty((whole + 1, 4)), np.zeros(DIRECTIONS)
+    for n in range(whole + 1):
+        share = np.int32(n < whole)  # A tile's counts are added to the whole's.
+        area = total = coarseness = variance = fourth = edges = agreement = lines = 0.0
+        for k in range(WINDOWS):
+            sizes[whole, k] += share * sizes[n, k]
+            area += sizes[n, k]
+            coarseness += sizes[n, k] * (1 << k) / _MARGIN_PX
+        for level in range(256):
+            greys[whole, level] += share * greys[n, level]
+            total += greys[n, level] * level
+        for level in range(256):
+            square = ((level * area - total) / (127.5 * area)) ** 2
+            variance += greys[n, level] * square / area
+            fourth += greys[n, level] * square * square / area
+        for i in range(DIRECTIONS):
+            directions[i] = 0
+            for j in range(DIRECTIONS + 1):
+                pairs[whole, i, j] += share * pairs[n, i, j]
+                directions[i] += pairs[n, i, j]
+            for j in range(DIRECTIONS):
+                agreement += pairs[n, i, j] * _AGREEMENT[i, j]
+                lines += pairs[n, i, j]
+            edges += directions[i]
+        least = 1e30
+        for i in range(DIRECTIONS):
+            moment = 0.0
+            for j in range(DIRECTIONS):
+                moment += directions[j] * _SPREAD[i, j]
+            least = min(least, moment)
+        measures[n, 0] = coarseness / area
+        # The deviation over the fourth root of the kurtosis.
+        measures[n, 1] = variance / max(fourth, 1e-20) ** 0.25
+        # One minus the second moment about the main direction, which is 1 for an even histogram.
+        measures[n, 2] = (edges - least) / max(edges, 1)
+        measures[n, 3] = agreement / max(lines, 1)
+    rest = np.empty(WINDOWS + 1 + HARMONICS)
+    for k in range(WINDOWS + 1):
+        rest[k] = (sizes[whole, k] if k < WINDOWS else edges) / grey.size
+    for k in range(HARMONICS):
+        wave = 0j
+        for i in range(DIRECTIONS):
+            wave += directions[i] * _WAVES[k, i]
+        rest[WINDOWS + 1 + k] = abs(wave) / max(edges, 1)
+    return measures, rest
 
 
 @family("tamura", kind="texture", size=6 + 2 * 4 + WINDOWS + 1 + HARMONICS, values="measures")
@@ -126,15 +157,7 @@ def tamura(picture: Picture) -> Vector:
     share, and of the direction histogram's harmonics, which do not change when it turns.
     """
     picture = picture.standard()
-    tallies = _tally(picture.grey(), best_windows(picture.grey()), *picture.gradients())
-    greys, sizes, directions, lines = (np.vstack([tiles.sum(axis=0), tiles]) for tiles in tallies)
-    measures = _measures(greys, sizes, directions, lines)
-    whole, mean, spread = measures[:, 0], measures[:, 1:].mean(axis=1), measures[:, 1:].std(axis=1)
-    regularity = 1 - spread.sum()
-    roughness = whole[0] + whole[1]
-    edges = directions[0].sum()
-    shares = np.append(sizes[0], edges) / picture.grey().size
-    harmonics = np.abs(np.fft.rfft(directions[0])[1 : HARMONICS + 1]) / max(edges, 1)
-    return np.concatenate(
-        [whole, [regularity, roughness], mean, spread, np.sqrt(shares), np.sqrt(harmonics)]
-    )
+    measures, rest = _measures(picture.grey(), best_windows(picture.grey()), *picture.gradients())
+    whole, (mean, spread) = measures[-1], mean_and_deviation(measures[:-1])
+    regularity, roughness = 1 - spread.sum(), whole[0] + whole[1]
+    return np.concatenate([whole, [regularity, roughness], mean, spread, np.sqrt(rest)])

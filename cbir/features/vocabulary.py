@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,9 +30,19 @@ class Vocabulary:
 
     def words(self, descriptors: np.ndarray) -> np.ndarray:
         """The number of the centre nearest to each descriptor."""
-        closeness = descriptors @ self.centres.T
-        closeness -= np.square(self.centres).sum(axis=1) / 2
-        return closeness.argmax(axis=1)
+        from cbir.features.kernels.words import nearest_words
+
+        return nearest_words(np.ascontiguousarray(descriptors, np.float32), *self._folded)
+
+    @cached_property
+    def _folded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `nearest_words` takes."""
+        columns = np.arange(DESCRIPTOR_SIZE)
+        partners = mirrored(columns)[0]
+        mirror, firsts = np.stack([columns, partners])[:, columns < partners], self.centres[::2]
+        a, b = firsts.T[mirror]
+        halves = np.ascontiguousarray([a + b, a - b]) / 2
+        return np.ascontiguousarray(mirror), halves, np.square(firsts).sum(axis=1) / -2
 
     def to_bytes(self) -> bytes:
         """An .npz file."""

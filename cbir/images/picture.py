@@ -8,6 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import cv2
 import numpy as np
 
+from cbir.images.raster import reduced
+
 Arguments = ParamSpec("Arguments")
 View = TypeVar("View")
 
@@ -74,9 +76,10 @@ class Picture:
         if (width, height) == (self.width, self.height):
             # Not `self`: a picture among its own views would wait for the cycle collector.
             return Picture(self.rgb, self.original_size)
-        shrinking = width <= self.width and height <= self.height
-        method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-        pixels = cv2.resize(self.rgb, (width, height), interpolation=method)
+        if width <= self.width and height <= self.height:
+            pixels = reduced(self.rgb, (width, height))
+        else:
+            pixels = cv2.resize(self.rgb, (width, height), interpolation=cv2.INTER_LINEAR)
         return Picture(pixels, self.original_size)
 
     def scaled(self, long_side_px: int) -> "Picture":

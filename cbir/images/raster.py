@@ -39,8 +39,8 @@ def target_size(
 
     A picture that is read `by_window` and reduced is never held whole, so it may be far larger.
     """
-    is_reduced = long_side_px is not None and long_side_px**2 <= most_pixels == MAX_PIXELS
-    check_size(size, MAX_TILED_PIXELS if by_window and is_reduced else most_pixels)
+    is_small = long_side_px is not None and long_side_px**2 <= most_pixels == MAX_PIXELS
+    check_size(size, MAX_TILED_PIXELS if by_window and is_small else most_pixels)
     if long_side_px is None or long_side_px >= max(size):
         return size
     factor = long_side_px / max(size)
@@ -66,13 +66,20 @@ def split(pixels: np.ndarray) -> Iterator[np.ndarray]:
 
 def shrink(bands: Iterable[np.ndarray], target: Size) -> np.ndarray:
     """Area-average `(rows, width, channels)` bands. Narrowing each first leaves no seams."""
-    narrowed = [_resize(band, (target[0], len(band))) for band in bands]
-    return _resize(np.concatenate(narrowed), target)
+    narrowed = [reduced(band, (target[0], len(band))) for band in bands]
+    return reduced(np.concatenate(narrowed), target)
 
 
-def _resize(pixels: np.ndarray, size: Size) -> np.ndarray:
-    if pixels.shape[1::-1] == size:
+def reduced(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """Area-average `(rows, columns, channels)` pixels to a size that is no larger."""
+    height, width = pixels.shape[:2]
+    if (width, height) == size:
         return pixels
+    is_whole = not (width % size[0] or height % size[1])  # OpenCV is quick at those.
+    if pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) and not is_whole:
+        from cbir.images.shrinking import area_average
+
+        return area_average(pixels, *size)
     return np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from cbir.images.picture import Picture
 from cbir.matching.keypoints import Keypoints
+from cbir.matching.octaves import FIRST_SIGMA, LEVELS_PER_OCTAVE
 from cbir.matching.opponent import channel_picture, opponent_channels
 from cbir.matching.orientation import orientations
 from cbir.matching.scale_space import (
-    FIRST_SIGMA,
-    LEVELS_PER_OCTAVE,
     NATIVE_SIGMA,
     SMALLEST_SIDE_PX,
     blur_further,

@@ -26,6 +26,14 @@ def describe(picture: Picture, keypoints: Keypoints, hash_file: bytes | None = N
     return Descriptors(*read_hash(hash_file).encode(hsi(picture, keypoints)))
 
 
+def codes(picture: Picture, keypoints: Keypoints, hash_file: bytes | None) -> np.ndarray:
+    """The values of `describe` alone, which are all that a collection stores."""
+    from cbir.matching.kernels.description import sign_codes
+
+    learned = read_hash(hash_file)
+    return sign_codes(hsi(picture, keypoints), learned.projection, learned.thresholds)
+
+
 @lru_cache(maxsize=8)
 def hash_version(hash_file: bytes | None = None) -> str:
     """Codes can be compared only if they were made with the same version."""
@@ -48,7 +56,7 @@ def read_hash(hash_file: bytes | None = None) -> PairHash:
             "The hash file is damaged or not one that this release reads; "
             "write it again with `cbir learn hash`."
         ) from error
-    return PairHash(*arrays)
+    return PairHash(*map(np.ascontiguousarray, arrays))
 
 
 def hash_to_bytes(learned: PairHash) -> bytes:

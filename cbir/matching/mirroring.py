@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from cbir.matching.hsi import CELLS, COLOUR_CELLS, DIRECTIONS
+from cbir.matching.hsi_layout import CELLS, COLOUR_CELLS, DIRECTIONS
 from cbir.matching.keypoints import Keypoints
 
 

@@ -79,15 +79,12 @@ def _rows(
     octaves = np.log2(keypoints.size_px * scale / SMALLEST_SIZE_UNITS)
     places = ((keypoints.xy + 0.5) * scale).clip(0, 255)
     rows = np.zeros((count, FINE_ROW_BYTES), np.uint8)
-    rows[: len(keypoints)] = np.column_stack(
-        [
-            hsi_codes.describe(picture, keypoints, hash_file).values,
-            np.rint(places),
-            np.rint(octaves * SIZE_STEPS_PER_OCTAVE).clip(1, 255),
-            np.rint(keypoints.angle * 128 / np.pi) % 256,
-            np.rint((places - np.rint(places) + 0.5) * 255),
-        ]
-    )
+    used, whole = rows[: len(keypoints)], np.rint(places)
+    used[:, :CODE_BYTES] = hsi_codes.codes(picture, keypoints, hash_file)
+    used[:, CODE_BYTES : CODE_BYTES + 2] = whole
+    used[:, CODE_BYTES + 2] = np.rint(octaves * SIZE_STEPS_PER_OCTAVE).clip(1, 255)
+    used[:, CODE_BYTES + 3] = np.rint(keypoints.angle * 128 / np.pi) % 256
+    used[:, ROW_BYTES:] = np.rint((places - whole + 0.5) * 255)
     return rows
 
 

@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from cbir.features.coherence import coherence, region_areas
+from cbir.features.coherence import coherence
+from cbir.features.kernels.regions import region_areas
 from cbir.features.palettes import COARSE_HSV, COARSE_LAB, COARSE_LUV
 from cbir.images.picture import Picture
 

@@ -13,7 +13,8 @@ def test_each_tile_agrees_with_ridge_regression():
     rows, columns = (np.arange(1, TILES) * side // TILES for side in terms.shape[:2])
     tiles = [tile for band in np.vsplit(terms, rows) for tile in np.hsplit(band, columns)]
 
-    for tile, coefficients, deviation in zip(tiles, *autoregression(grey), strict=True):
+    for tile, model in zip(tiles, autoregression(grey), strict=True):
+        coefficients, deviation = model[:-1], np.exp(model[-1])
         neighbours, pixels = tile[..., :4].reshape(-1, 4), tile[..., 4].ravel()
         model = Ridge(NOISE_VARIANCE * len(pixels)).fit(neighbours, pixels)
         noise = NOISE_VARIANCE * (1 + model.coef_ @ model.coef_)

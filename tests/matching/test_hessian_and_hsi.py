@@ -15,7 +15,7 @@ from cbir.matching.hsi import COMPONENTS, hsi
 from cbir.matching.hsi_codes import FORMAT, describe, hash_to_bytes, hash_version, read_hash
 from cbir.matching.keypoints import Keypoints
 from cbir.matching.matcher import match_descriptors
-from cbir.matching.scale_space import colour_pyramid, grid, intensity_pyramid
+from cbir.matching.scale_space import colour_pyramid, grid, in_lanes, intensity_pyramid
 
 
 def from_grey(plane):
@@ -71,10 +71,11 @@ def test_a_faint_half_keeps_keypoints():
 def test_samples_in_the_frame_of_the_keypoint(pyramid, size_px):
     y, x = np.mgrid[:80, :80]
     levels = pyramid(from_grey(x + 2 * y))
-    frames = levels.frames(keypoint(40.5, 38.25, size_px, np.pi / 2), 1)
+    turned = keypoint(40.5, 38.25, size_px, np.pi / 2)
     along, across = grid(3, 1) * size_px / 2
     expected = (40.5 - across) + 2 * (38.25 + along)
-    assert levels.sample(frames, grid(3, 1))[0, 0] == pytest.approx(expected, abs=0.01)
+    patches = levels.sample(turned, 1, in_lanes(grid(3, 1)))
+    assert patches[0, 0, :9] == pytest.approx(expected, abs=0.01)
 
 
 def test_colour_columns_tell_hues_apart_and_are_zero_in_grey(photo):

@@ -1,0 +1,1 @@
+"""The inner loops of hand-made families. They import Numba, so they are imported at first use."""
