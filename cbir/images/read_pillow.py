@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from importlib import import_module
+from io import SEEK_END
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -46,6 +47,8 @@ _SIZE_FIELDS = {"PNG": struct.Struct(">16xII"), "GIF": struct.Struct("<6xHH")}
 READ_BYTES = 2**20
 #: 16-bit colour PNGs take 8 bytes a pixel. Above this size only their high bytes are decoded.
 MAX_DEEP_PNG_PIXELS = 200_000_000
+#: A smaller JPEG does not repay the tables of our own decoder, which holds a file twice in memory.
+SKIMMED_BYTES = range(200_000, 32 << 20)
 #: Pillow loads lazily, and two threads that load one image would corrupt it.
 _loading = threading.Lock()
 
@@ -125,10 +128,22 @@ def _bands(image: ImageFile.ImageFile, stream: BinaryIO) -> tuple[Iterator[np.nd
         stream.seek(0)
         pixels = imagecodecs.png_decode(stream.read())
         return split(pixels), Samples(alpha=pixels.shape[2] != 3, ranged=True)
+    if image.format == "JPEG" and (eighth := _eighth(image, stream)) is not None:
+        return split(eighth), Samples()
     if image.format == "PPM" and image.tile[0].codec_name == "ppm":
         return _netpbm_bands(image, stream), Samples(ranged=True)
     image.load()
     return _loaded_bands(image, ranged=deep_colour)
+
+
+def _eighth(image: ImageFile.ImageFile, stream: BinaryIO) -> np.ndarray | None:
+    """A camera's JPEG that is wanted at an eighth of its size, in half of Pillow's time."""
+    if image.decoderconfig[:1] != (8,) or stream.seek(0, SEEK_END) not in SKIMMED_BYTES:
+        return None
+    from cbir.images.jpeg_eighth import decode_eighth
+
+    stream.seek(0)
+    return decode_eighth(stream.read())
 
 
 def _loaded_bands(image: Image.Image, ranged: bool = False) -> tuple[Iterator[np.ndarray], Samples]:
