@@ -92,7 +92,9 @@ def _print(
     query: str | list[str], hits: "list[cbir.Hit]", as_json: bool, path_end: bytes | None
 ) -> None:
     if as_json:
-        print_json({"query": query, "hits": [hit.as_dict() for hit in hits]})
+        coverage = hits.word_coverage if isinstance(hits, cbir.Hits) else None
+        found = {"query": query, "hits": [hit.as_dict() for hit in hits]}
+        print_json(found | {"word_coverage": coverage and vars(coverage)})
         return
     if not hits:
         click.echo("No picture fits that search.", err=True)
