@@ -37,6 +37,11 @@ def noted(*arguments):
     return decode(*arguments)
 
 extract.read_file, extraction.decode = harmful, noted
+
+import cbir
+@cbir.family("slow", kind="tint", size=3, values="measures", profiles=(), costly=True)
+def slow(picture):
+    return picture.rgb.mean(axis=(0, 1))
 """
 
 
@@ -94,6 +99,20 @@ def test_a_cluster_gives_what_threads_give(collection, photos, tmp_path, schedul
     counts = run(collection, scheduler=scheduler)
     assert counts == {"unchanged": 3, "moved": 1, "indexed": 12, "failed": 1}
     assert decodings.read_text() == "....."  # The broken one.
+
+
+def test_workers_leave_a_costly_family_to_the_second_pass(
+    collection, photos, tmp_path, scheduler, monkeypatch
+):
+    # Only the workers can extract it.
+    slow = dataclasses.replace(families()["lab_moments"], name="slow", size=3, extract=None)
+    monkeypatch.setitem(families(), "slow", dataclasses.replace(slow, costly=True))
+    profile = tmp_path / "two.json"
+    profile.write_text('{"format": 1, "name": "two", "families": {"tamura": null, "slow": null}}')
+    run(collection, photos, profile=profile, scheduler=scheduler, second_pass=False)
+    assert list(collection.status().weights) == ["tamura"]
+    assert run(collection, profile=profile, scheduler=scheduler) == {"unchanged": 4}
+    assert collection.status().weights["slow"] > 0
 
 
 def test_another_version_is_refused(indexed, scheduler, monkeypatch):
