@@ -29,6 +29,11 @@ rm -rf build/lib # setuptools would pack the files of an earlier build too.
     --python-platform x86_64-pc-windows-msvc --target "$folder/python/Lib/site-packages" \
     --reinstall-package cbir ".[dev]"
 
+# Windows' clock ticks 64 times a second. Dask never starts with Wine's finer one, as it waits for
+# five equal readings.
+echo "import time; time.time = lambda exact=time.time: exact() * 64 // 1 / 64" \
+    >"$folder/python/Lib/site-packages/coarse_clock.pth"
+
 # watchfiles and the mock of S3 need bcryptprimitives.dll, which Wine 8 lacks.
 [ -e "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" ] ||
     set -- --ignore tests/indexer/test_watching.py --ignore tests/indexer/test_buckets.py "$@"

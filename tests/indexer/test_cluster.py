@@ -26,7 +26,7 @@ def harmful(job, extractor):
     if b"killer" in job.path or (b"once" in job.path and not os.path.exists(job.path + b".done")):
         if b"once" in job.path:
             os.mkdir(job.path + b".done")
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
     if b"unmounted" in job.path:
         return extract.ReadResult.of_error(job.path, FileNotFoundError())
     return read_file(job, extractor)
