@@ -12,7 +12,10 @@ from pathlib import Path
 import pytest
 
 PASSWORD = "sesame-4711"
-SETTINGS = "-c listen_addresses='' -c fsync=off -c shared_buffers=32MB -c port=5432"
+SETTINGS = (
+    "-c listen_addresses='' -c port=5432 -c shared_buffers=32MB -c fsync=off -c jit=off"
+    " -c full_page_writes=off -c wal_level=minimal -c max_wal_senders=0"
+)
 
 
 class Server:

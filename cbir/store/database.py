@@ -10,12 +10,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from cbir.errors import CbirError
-from cbir.store.schema import REVISION
+from cbir.store.schema import REVISION, metadata
 
 FULL_REMEDY = "free some space and run the command again; what was committed is kept"
 DAMAGE_REMEDY = "restore it from a backup, or index into a new collection"
 FOREIGN_REMEDY = "it holds another program's tables, so name an empty database"
 
+_VERSION = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 # Alembic keeps the migration in progress in a global.
 _migrating = threading.Lock()
 
@@ -105,12 +108,27 @@ class Database(ABC):
         return found
 
     def _migrate(self, connection: sa.Connection) -> None:
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "cbir.store:migrations")
         with _migrating, self._migration(connection):
-            if self._revision(connection) != REVISION:  # Another process may have been first.
-                command.upgrade(config, REVISION)
+            revision = self._revision(connection)  # Another process may have been first.
+            if revision is None:
+                _create_tables(connection)
+            elif revision != REVISION:
+                upgrade(connection, REVISION)
             connection.commit()
+
+
+def upgrade(connection: sa.Connection, revision: str) -> None:
+    """Run the migrations up to this one, inside the connection's transaction."""
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "cbir.store:migrations")
+    command.upgrade(config, revision)
+
+
+def _create_tables(connection: sa.Connection) -> None:
+    """As the migrations would leave them, without the quarter of a second that Alembic takes."""
+    metadata.create_all(connection, checkfirst=False)  # So that another program's are refused.
+    _VERSION.create(connection, checkfirst=True)
+    connection.execute(_VERSION.insert().values(version_num=REVISION))

@@ -6,8 +6,6 @@ import imagecodecs
 import numpy as np
 import pytest
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 from annotating import bag, xmp
 from PIL import Image, ImageDraw
 from sourcing import pack, run
@@ -16,6 +14,7 @@ from cbir import Collection
 from cbir.features import extraction
 from cbir.images import redrawing, samples
 from cbir.store import schema
+from cbir.store.database import upgrade
 
 
 @pytest.mark.databases
@@ -71,9 +70,7 @@ def test_what_was_refused_or_ignored_is_looked_at_again(collection, photos):
     (folder := photos.with_name("old")).mkdir()
     engine = sa.create_engine(f"sqlite:///{folder / 'catalogue.sqlite'}")
     with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "cbir.store:migrations")
-        command.upgrade(config, "0003")
+        upgrade(connection, "0003")
         states = {b".jpg": "failed", b".xmp": "ignored", b".jxl": "ignored", b".zip": "archive"}
         old = [
             {**row, "content_id": None, "state": state}
@@ -91,9 +88,7 @@ def test_what_was_refused_or_ignored_is_looked_at_again(collection, photos):
 def test_a_released_label_can_be_named(tmp_path, label, name):
     engine = sa.create_engine(f"sqlite:///{tmp_path / 'catalogue.sqlite'}")
     with engine.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "cbir.store:migrations")
-        command.upgrade(config, "0003")
+        upgrade(connection, "0003")
         connection.exec_driver_sql("INSERT INTO contents VALUES (1, x'00', 1, 1)")
         connection.exec_driver_sql("INSERT INTO labels VALUES (1, 'user', ?, NULL)", (label,))
     engine.dispose()

@@ -91,7 +91,7 @@ def test_a_newer_collection_is_refused(indexed, photos):
 
 def test_machines_that_start_together_make_one_catalogue(collection):
     program = """if True:
-        import alembic.command, psycopg
+        import psycopg
         from cbir.store.addresses import database_at
         from cbir._util.files import default_collection
         print(flush=True), input(), database_at(default_collection()).open()

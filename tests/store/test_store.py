@@ -1,5 +1,6 @@
 """The catalogue's schema, and the segments that are derived from it."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -11,14 +12,21 @@ from alembic.script import ScriptDirectory
 from cbir import CbirError
 from cbir.indexer import index
 from cbir.store import schema, segments
+from cbir.store.addresses import database_at
+from cbir.store.database import upgrade
 from cbir.store.sqlite import CATALOGUE_FILE
 
 pytestmark = pytest.mark.databases
 
 
-def test_the_migrations_make_the_schema(collection):
-    with collection.store(create=True).catalogue.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+def test_the_migrations_make_the_schema():
+    """A new collection is made from the schema, so the two must not differ."""
+    engine = database_at(os.environ["CBIR_COLLECTION"])._engine()
+    with engine.begin() as connection:
+        upgrade(connection, schema.REVISION)
+        context = MigrationContext.configure(connection, opts={"compare_server_default": True})
+        assert compare_metadata(context, schema.metadata) == []
+    engine.dispose()
     scripts = ScriptDirectory(schema.__file__.replace("schema.py", "migrations"))
     assert scripts.get_current_head() == schema.REVISION
 

@@ -5,11 +5,10 @@ import shutil
 
 import pytest
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 from make import SEGMENT_ROWS
 
 from cbir.store import segments
+from cbir.store.database import upgrade
 from cbir.store.postgres import PostgreSQL
 
 
@@ -18,9 +17,7 @@ def copy_to_server(folder, address):
     source = sa.create_engine(f"sqlite:///{folder / 'catalogue.sqlite'}")
     target = PostgreSQL(address)._engine()
     with source.connect() as old, target.begin() as new:
-        config = Config(attributes={"connection": new})
-        config.set_main_option("script_location", "cbir.store:migrations")
-        command.upgrade(config, old.scalar(sa.text("SELECT version_num FROM alembic_version")))
+        upgrade(new, old.scalar(sa.text("SELECT version_num FROM alembic_version")))
         (tables := sa.MetaData()).reflect(old, only=lambda name, _: name != "alembic_version")
         for table in tables.sorted_tables:
             if rows := old.execute(table.select()).mappings().all():
