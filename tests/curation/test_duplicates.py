@@ -262,3 +262,31 @@ def test_decisions_outlast_a_rename_until_they_are_forgotten(collection, box, fo
     assert found() == first
     with pytest.raises(cbir.CbirError, match="not in the collection"):
         collection.cleanup.keep(box / "absent.jpg")
+
+
+def test_the_file_to_keep_stays_chosen_when_it_is_saved_again(collection, box, found):
+    put(box / "a.jpg", ORIGINAL)
+    small = put(box / "small.jpg", SMALL)
+    found()
+    collection.cleanup.keep(small)
+    put(small, encoded(decoded(ORIGINAL).reduce(2), quality=60))
+    assert found() == [[("small.jpg", "best"), ("a.jpg", "edit")]]
+
+
+def test_a_copy_stays_with_its_original_beside_a_look_alike(box, found):
+    for name, level in (("a.jpg", 1.0), ("b.jpg", 0.85)):
+        shot = ImageEnhance.Brightness(photo(seed=int(100 * level))).enhance(level)
+        content = put(box / name, encoded(shot, quality=90)).read_bytes()
+        put(box / f"small-{name}", encoded(decoded(content).reduce(2)))
+    assert found() == [[(name, "best"), (f"small-{name}", "copy")] for name in ("a.jpg", "b.jpg")]
+
+
+def test_a_read_only_collection_is_not_asked_to_index(collection, box, monkeypatch, caplog):
+    for name, content in (("a.jpg", ORIGINAL), ("b.jpg", ORIGINAL), ("small.jpg", SMALL)):
+        put(box / name, content)
+    index(collection, box, profile="classic")
+    (box / "b.jpg").unlink()
+    monkeypatch.setattr("cbir.store.addresses.is_read_only", lambda folder: True)
+    with cbir.Collection(collection.name) as locked:
+        assert described(locked.duplicates()) == [[("a.jpg", "best"), ("small.jpg", "copy")]]
+    assert ("left out: 1" in caplog.text, "cbir index" in caplog.text) == (True, False)

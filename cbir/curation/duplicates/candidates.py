@@ -2,12 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from itertools import groupby
 
-import cv2
 import numpy as np
 
 from cbir._util.progress import Progress
@@ -15,20 +13,15 @@ from cbir._util.threads import map_in_threads
 from cbir.curation.duplicates import fingerprints, screening
 from cbir.curation.duplicates.files import Content
 from cbir.curation.duplicates.memory import Memory
-from cbir.curation.duplicates.placement import SAME_FRAME
+from cbir.curation.duplicates.placement import FRAME_TOLERANCE, SAME_FRAME, whole_frame
 from cbir.curation.duplicates.screening import Candidate, Scope, screen, thumbnail_of
-from cbir.curation.duplicates.shared_parts import CodeIndex
+from cbir.curation.duplicates.verdicts import CROP_OVERHANG
 from cbir.features.fingerprint import FINGERPRINT
 from cbir.features.registry import Family
-from cbir.images import Picture
 from cbir.matching import stored_codes
 from cbir.store.store import Store
 
 PICTURES_AT_ONCE = 256
-#: Keypoints place a picture only roughly, so it may seem to reach this much further.
-OVERHANG_DOUBT = 0.04
-#: A mirrored crop is sought with this many keypoints of its thumbnail, at this size.
-MIRRORED_KEYPOINTS, MIRRORED_PX = 80, 192
 #: The bytes of two frames from one camera differ by less than this share.
 FRAME_BYTES_SHARE = 0.1
 _MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1.0]])
@@ -101,19 +94,22 @@ class _Search:
             found |= screened
         return found
 
-    def _grey(self, row: int) -> np.ndarray:
-        return screening.grey_thumbnail_of(self._contents[row])
+    def _greys(self, rows: Iterable[int]) -> list[np.ndarray]:
+        contents = [self._contents[row] for row in rows]
+        return list(map(screening.grey_thumbnails_of(contents).__getitem__, contents))
 
     def _screen(self, pairs: list[Pair]) -> dict[Pair, Candidate]:
-        found, grey = {}, lru_cache(16)(self._grey)
+        rows = {row for pair in pairs for row in pair}
+        found, greys = {}, dict(zip(rows, self._greys(rows), strict=True))
         for pair in pairs:
+            first, second = greys[pair[0]], greys[pair[1]]
             in_crowd = bool(self._in_crowd[list(pair)].all())
             are_frames = in_crowd and self._are_frames(pair)
-            if are_frames and not np.array_equal(grey(pair[0]), grey(pair[1])):
+            if are_frames and not np.array_equal(first, second):
                 continue
             best = None
             for placement in self._placements[pair][:3]:
-                tried = screen(grey(pair[0]), grey(pair[1]), placement, self._scope, in_crowd)
+                tried = screen(first, second, placement, self._scope, in_crowd)
                 if tried and (best is None or tried.distance < best.distance - 0.03):
                     found[pair] = best = tried
                 if best and best.distance < 0.15:
@@ -131,7 +127,11 @@ class _Search:
         if first > second:
             first, second, placement = second, first, np.linalg.inv(placement)
         known = self._placements[first, second] if first != second else [placement]
-        if not any(np.abs(placement - other).max() < 0.04 for other in known):
+        # A whole frame is only tried as it is, so it does not stand for a slight crop.
+        tolerances = (
+            FRAME_TOLERANCE if whole_frame(other, 0) is not None else 0.04 for other in known
+        )
+        if all(np.abs(placement - k).max() >= t for k, t in zip(known, tolerances, strict=True)):
             known.append(placement)
 
     def _pair_frames(self, asked: np.ndarray, stored: np.ndarray, table: np.ndarray) -> None:
@@ -157,7 +157,7 @@ class _Search:
     def _pair_crowd(self, asked: np.ndarray, crowd: np.ndarray) -> None:
         rows = np.union1d(asked, crowd)
         self._in_crowd[rows] = True
-        sketches = fingerprints.sketches(rows, self._grey)
+        sketches = fingerprints.sketches(rows, self._greys)
         stored, queries = (sketches[np.searchsorted(rows, some)] for some in (crowd, asked))
         count = fingerprints.CROWD_NEIGHBOURS + (not self._across)  # Each finds itself.
         for row, places in zip(
@@ -167,28 +167,28 @@ class _Search:
                 self._propose(row, other, SAME_FRAME)
 
     def _pair_parts(self, asked: np.ndarray, stored: np.ndarray, _: np.ndarray) -> None:
-        family = stored_codes.codes_family(self._contents[stored[0]].stored[0][0].profile.hash)
+        from cbir.curation.duplicates import mirrored_codes, shared_parts  # They import Numba.
+
+        hash_file = self._contents[stored[0]].stored[0][0].profile.hash
+        family = stored_codes.codes_family(hash_file)
+        bit_map = mirrored_codes.fit_bit_map(hash_file, shared_parts.KEPT.stop)
         sizes = np.array([(c.row.width, c.row.height) for c in self._contents], float)
-        shots = self._scope.bursts
-        overhang = OVERHANG_DOUBT + (screening.BURST_OVERHANG if shots else screening.CROP_OVERHANG)
+        overhang = screening.BURST_OVERHANG if self._scope.bursts else CROP_OVERHANG
 
         def codes(rows: np.ndarray) -> np.ndarray:
             return stored_codes.as_rows(self._vectors(rows, family))
 
-        def mirrored(row: int) -> np.ndarray:
-            picture = Picture(cv2.flip(thumbnail_of(self._contents[row]).rgb, 1))
-            hash_file = self._contents[stored[0]].stored[0][0].profile.hash
-            return stored_codes.extract(picture.within(MIRRORED_PX), hash_file, MIRRORED_KEYPOINTS)
-
         def search(rows: np.ndarray) -> list[tuple[int, int, np.ndarray]]:
-            found = index.placements(rows, codes(rows), sizes, overhang)
-            if self._scope.crops and len(lone := rows[~self._in_crowd[rows]]):
-                flipped = stored_codes.as_rows(np.array(list(map(mirrored, lone))))
-                placed = index.placements(lone, flipped, sizes, overhang)
+            asking = codes(rows)[:, : index.asked]
+            found = index.placements(rows, asking, sizes, overhang)
+            if self._scope.crops and (is_lone := ~self._in_crowd[rows]).any():
+                lone = rows[is_lone]
+                flipped = mirrored_codes.mirrored(asking[is_lone], sizes[lone], bit_map)
+                placed = index.placements(lone, flipped, sizes, overhang, are_guessed=True)
                 found += [(own, other, placement @ _MIRROR) for own, other, placement in placed]
             return found
 
-        index = CodeIndex(len(stored))
+        index = shared_parts.CodeIndex(len(stored))
         index.fill(
             map_in_threads(codes, _chunks(stored)),
             zip(_chunks(stored), map_in_threads(codes, _chunks(stored)), strict=True),

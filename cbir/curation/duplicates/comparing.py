@@ -13,7 +13,7 @@ from cbir.curation.duplicates.files import Content
 from cbir.curation.duplicates.memory import Memory
 from cbir.curation.duplicates.originals import Original
 from cbir.curation.duplicates.placement import SAME_FRAME
-from cbir.curation.duplicates.screening import Candidate, Scope, grey_thumbnail_of, screen
+from cbir.curation.duplicates.screening import Candidate, Scope, grey_thumbnails_of, screen
 from cbir.curation.duplicates.verdicts import Role, Verdict, judge
 from cbir.errors import UnreadablePictureError
 from cbir.images.stored_pages import MAX_COMPARED_PIXELS
@@ -49,8 +49,10 @@ class Comparer:
             return _parse(kept)
         found: Candidate | None = candidate
         if not screened:
-            greys = grey_thumbnail_of(first), grey_thumbnail_of(second)
-            found = screen(*greys, candidate.placement, self._scope, candidate.in_crowd)
+            greys = grey_thumbnails_of((first, second))
+            found = screen(
+                greys[first], greys[second], candidate.placement, self._scope, candidate.in_crowd
+            )
         try:
             verdict = found and self._judge(first, second, found.placement)
         except Exception as error:  # Decoders raise every kind, and one pair spoils no other.

@@ -15,17 +15,21 @@ from cbir.store.store import Store
 
 
 class Decisions:
-    """They go by content, so they outlast a move or a rename."""
+    """They go by content, to outlast a move or a rename, and by path, to outlast an edit."""
 
     def __init__(self, store: Store) -> None:
         self._labels: dict[bytes, Counter[str]] = defaultdict(Counter)
-        #: A later choice outranks an earlier one.
+        #: A later choice outranks an earlier one, and the chosen file outranks its former bytes.
         self._kept: dict[bytes, tuple[int, bytes]] = {}
-        for number, (label, sha256, path) in enumerate(store.catalogue.findings.decisions(), 1):
-            if label:
-                self._labels[sha256][label] += 1
-            else:
-                self._kept[sha256] = number, path
+        catalogue = store.catalogue
+        for number, (label, sha256, path) in enumerate(catalogue.findings.decisions(), 1):
+            row = catalogue.locations.at(path)
+            current = catalogue.sha256(row.content_id) if row and row.content_id else sha256
+            for rank, content in enumerate(dict.fromkeys((sha256, current)), 2 * number):
+                if label:
+                    self._labels[content][label] += 1
+                else:
+                    self._kept[content] = rank, path
 
     def are_distinct(self, first: Content, second: Content) -> bool:
         """Given one content twice, whether its files are."""

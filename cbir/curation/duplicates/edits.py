@@ -142,7 +142,10 @@ def sharpness(pixels: np.ndarray) -> float:
     """The strength of a grey view's fine edges beside its coarse ones. Grain has little say."""
     fine = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 0.7)
     fine_power, coarse_power = (
-        sum(float(np.mean(cv2.Sobel(v, -1, *order) ** 4)) for order in ((0, 1), (1, 0)))
+        sum(
+            cv2.norm(np.square(cv2.Sobel(v, -1, *order)), cv2.NORM_L2SQR)
+            for order in ((0, 1), (1, 0))
+        )
         for v in (fine, cv2.GaussianBlur(fine, (0, 0), 3))
     )
     return (fine_power / (coarse_power + 1e-6)) ** 0.25

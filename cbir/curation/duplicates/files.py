@@ -108,18 +108,19 @@ def check_files(contents: Iterable[Content]) -> None:
     """Look at each file. Only one whose size or times have changed is read."""
     lost, shared = [], 0
     for content in contents:
-        looked = [(row, _look(store, row)) for store, row in content.stored]
-        lost += [row.path for row, file in looked if file is None]
+        looked = [(store, row, _look(store, row)) for store, row in content.stored]
+        lost += [(store, row.path) for store, row, file in looked if file is None]
         names: dict[object, File] = {}
-        for file in sorted(filter(None, (file for _, file in looked)), key=_name_rank):
+        for file in sorted(filter(None, (file for *_, file in looked)), key=_name_rank):
             shared += names.setdefault(file.identity, file).store is not file.store
         content.files = list(names.values())
     if lost:
+        store, path = lost[0]
         log.warning(
-            "Files that have changed or cannot be read, and were left out: %d, such as %s; "
-            "run `cbir index`.",
+            "Files that have changed or cannot be read, and were left out: %d, such as %s%s.",
             len(lost),
-            printable(address_of(lost[0])),
+            printable(address_of(path)),
+            "" if store.catalogue.database.is_read_only else "; run `cbir index`",
         )
     if shared:
         log.warning(

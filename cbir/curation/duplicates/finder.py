@@ -21,6 +21,7 @@ from cbir.curation.duplicates.grouping import (
     components,
     gather,
     neighbours_of,
+    return_copies,
 )
 from cbir.curation.duplicates.memory import Memory
 from cbir.curation.duplicates.screening import Candidate, Scope
@@ -136,6 +137,7 @@ class _Finder:
         comparer = Comparer(self._verdicts, self._scope)
         rules = Rules(self._decisions.are_distinct, self._is_version, self._is_better)
         groups = list(gather(contents, neighbours, comparer, rules))
+        return_copies(groups, neighbours, comparer, rules)
         for group in groups:
             yield self._list(group)
             staying = [c for c, v in group.members.items() if v.roles[1].relation != "copy"]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import cv2
-import faiss
 import numpy as np
 
 from cbir._util.kernels import kernel, ones
@@ -93,13 +92,13 @@ def _nearest(
                     distances[at], best[at] = distance, row
 
 
-def sketches(rows: np.ndarray, thumbnail: Callable[[int], np.ndarray]) -> np.ndarray:
+def sketches(rows: np.ndarray, greys: Callable[[np.ndarray], list[np.ndarray]]) -> np.ndarray:
     """Short vectors that are as far apart as the thumbnails are, whatever their brightness."""
     axes = np.random.default_rng(0).standard_normal((SKETCH_PX**2, SKETCH_SIZE), np.float32)
 
     def sketch(chunk: np.ndarray) -> np.ndarray:
         size = (SKETCH_PX, SKETCH_PX)
-        small = [cv2.resize(thumbnail(row), size, interpolation=cv2.INTER_AREA) for row in chunk]
+        small = [cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in greys(chunk)]
         table = np.array(small, np.float32).reshape(len(chunk), -1)
         table -= table.mean(axis=1, keepdims=True)
         return table / (table.std(axis=1, keepdims=True) + 1) @ axes
@@ -109,6 +108,8 @@ def sketches(rows: np.ndarray, thumbnail: Callable[[int], np.ndarray]) -> np.nda
 
 def nearest_sketches(stored: np.ndarray, queries: np.ndarray, count: int) -> np.ndarray:
     """`(queries, count)` rows of `stored`, or -1."""
+    import faiss
+
     centre = stored.mean(axis=0)  # Far from the origin, float32 would lose their differences.
     is_few = len(stored) <= EXACT_SKETCHES
     index = faiss.IndexFlatL2(SKETCH_SIZE) if is_few else faiss.IndexHNSWFlat(SKETCH_SIZE, 16)

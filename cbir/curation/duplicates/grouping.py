@@ -90,3 +90,21 @@ def gather(
                 found = around(found, beaten)
             free -= {found.best, *found.members}
             yield found
+
+
+def return_copies(
+    groups: Sequence[Group], neighbours: Neighbours, comparer: Comparer, rules: Rules
+) -> None:
+    """A copy goes to its original's group, though a look-alike had taken it for an edit first."""
+    homes = {group.best: group for group in groups}
+    for group in groups:
+        for member in [m for m, v in group.members.items() if v.roles[1].relation != "copy"]:
+            for other, link in list(neighbours[member].items())[:MOST_FAILURES]:
+                if other is group.best or other not in homes or rules.are_distinct(other, member):
+                    continue
+                verdict = comparer.verdict(other, member, link.swapped(), screened=True)
+                is_copy = verdict and verdict.roles[1].relation == "copy"
+                if verdict and is_copy and not rules.is_better(other, member, verdict):
+                    del group.members[member]
+                    homes[other].members[member] = verdict
+                    break

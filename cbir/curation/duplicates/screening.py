@@ -1,5 +1,7 @@
 """Look at two thumbnails, to tell whether their originals are worth reading."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
@@ -10,6 +12,7 @@ from cbir.curation.duplicates.files import Content
 from cbir.curation.duplicates.placement import SAME_FRAME
 from cbir.images import Picture, decode
 from cbir.images.thumbnails import grey_levels
+from cbir.store.store import Store
 
 SCREENED_PX = 96
 #: Thumbnails that agree this well in one frame need no better placement.
@@ -22,6 +25,8 @@ PLAIN_DIFFERENCE = 2.5
 CROWD_DIFFERENCE = 24
 #: In shares of a side: how far a thumbnail may seem to reach beyond its source, or another shot.
 CROP_OVERHANG, BURST_OVERHANG = 0.02, 0.2
+#: One that covers this share of the other is placed more exactly, and may reach only this far.
+SLIGHT_CROP, SLIGHT_OVERHANG = 0.95, 0.006
 
 
 class Scope(NamedTuple):
@@ -48,9 +53,18 @@ def thumbnail_of(content: Content) -> Picture:
     return decode(store.catalogue.thumbnail(row.id) or b"")
 
 
-def grey_thumbnail_of(content: Content) -> np.ndarray:
-    store, row = content.stored[0]
-    return grey_levels(store.catalogue.thumbnail(row.id) or b"")
+def grey_thumbnails_of(contents: Iterable[Content]) -> dict[Content, np.ndarray]:
+    """With one query of each catalogue."""
+    by_store: dict[Store, list[Content]] = defaultdict(list)
+    for content in contents:
+        by_store[content.stored[0][0]].append(content)
+    return {
+        content: grey_levels(jpeg)
+        for store, some in by_store.items()
+        for content, jpeg in zip(
+            some, store.catalogue.thumbnails([c.row.id for c in some]), strict=True
+        )
+    }
 
 
 def screen(
@@ -70,19 +84,27 @@ def screen(
         if is_plain or agreement >= (BURST_AGREEMENT if scope.bursts else EDIT_AGREEMENT):
             distance = 1 - agreement + float(differences.max()) / 1000
             best = Candidate(frame, distance, in_crowd)
-        if agreement >= SURE_AGREEMENT or in_crowd or not any(scope):
-            return best if any(scope) or np.array_equal(frame, SAME_FRAME) else None
+        if not any(scope) and not np.array_equal(frame, SAME_FRAME):
+            return None
+        is_hopeless = not best and not scope.bursts and np.array_equal(frame, placement)
+        if agreement >= SURE_AGREEMENT or in_crowd or is_hopeless:
+            return best
     elif not any(scope):
         return None
     for side_px, steps in ((SCREENED_PX // 2, 6), (SCREENED_PX, 4)):
         placement = placing.refined(first, second, placement, side_px, steps)
     overhang = min(map(placing.overhang, (placement, np.linalg.inv(placement))))
-    if overhang > (BURST_OVERHANG if scope.bursts else CROP_OVERHANG):
-        return best
+    most = SLIGHT_OVERHANG if placing.area(placement) > SLIGHT_CROP else CROP_OVERHANG
+    is_inside = any(scope) and overhang <= (BURST_OVERHANG if scope.bursts else most)
+    if not is_inside and not best:
+        return None
     placed = placing.agreement(placing.views(first, second, placement, SCREENED_PX))
+    frame = placing.whole_frame(placement)
+    if not is_inside:
+        is_shifted = frame is None and placed >= max(agreement + 0.03, SURE_AGREEMENT)
+        return None if is_shifted else best
     if placed < max(agreement + 0.03, BURST_AGREEMENT if scope.bursts else CROP_AGREEMENT):
         return best
-    frame = placing.whole_frame(placement)
     return Candidate(placement if frame is None else frame, 1 - placed, in_crowd)
 
 
