@@ -1,6 +1,6 @@
 """Counting bits in kernels, with the processor's own instructions. This imports Numba.
 
-A place counts bytes from the start of a uint8 array. It needs no alignment, and is not checked.
+A place counts elements from the start of an array. It needs no alignment, and is not checked.
 """
 
 from typing import Any

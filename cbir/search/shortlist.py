@@ -25,9 +25,9 @@ def shortlist(
         faiss.omp_set_num_threads(1)  # For this thread.
         keys, waiting, radius = [], 0, 8 * CODE_BYTES + 1
         for file in files:
-            _, distances, rows = snapshot.code_index(file, weights).range_search(code, radius)
-            keys.append(distances.astype(np.int64) << 32 | rows + file.ids.start)
-            if (waiting := waiting + len(rows)) >= size:
+            distances, ids = snapshot.codes_within(file, weights, code, radius)
+            keys.append(distances << 32 | ids)
+            if (waiting := waiting + len(ids)) >= size:
                 keys, waiting = [_smallest(keys, size)], 0
                 radius = int(keys[0].max() >> 32)
         return _smallest(keys, size)

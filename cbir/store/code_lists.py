@@ -9,13 +9,14 @@ from collections.abc import Sequence
 import faiss
 import numpy as np
 
-from cbir.store.segment import CHECKSUM_BYTES, Segment, open_index, sealed
+from cbir.store.generation import CODE_BYTES
+from cbir.store.segment import CHECKSUM_BYTES, Segment, sealed
 
 LISTED_ROWS = 16 * 16384
 #: A smaller collection is scanned whole in a few milliseconds.
 LEAST_LISTED = 2_000_000
-LIST_COUNT = 1024
-VISITED_LISTS = 128
+LIST_COUNT = 2048
+VISITED_LISTS = 160
 #: Each round of clustering sees another share of the codes.
 ROUNDS = 4
 
@@ -27,11 +28,29 @@ def listed_ranges(last_id: int) -> list[range]:
 
 
 class CodeLists:
-    """A FAISS `IndexBinaryIVF` whose ids count from the first of `ids`, and a CRC."""
+    """Views of the buffer: the centres, the codes by list, their rows, the lists' starts, a CRC.
+
+    FAISS's `IndexBinaryIVF` takes a third of a flat scan's time to visit a tenth of the codes.
+    """
 
     def __init__(self, ids: range, content: np.ndarray | mmap.mmap) -> None:
         self.ids, self.buffer = ids, np.frombuffer(content, np.uint8)
-        self.index = open_index(self.buffer[:-CHECKSUM_BYTES])
+        sizes = LIST_COUNT * CODE_BYTES, len(ids) * CODE_BYTES, len(ids) * 4
+        centres, codes, rows, starts = np.split(self.buffer[:-CHECKSUM_BYTES], np.cumsum(sizes))
+        self._centres, self._codes = (
+            table.view(np.uint64).reshape(-1, CODE_BYTES // 8) for table in (centres, codes)
+        )
+        self._rows = rows.view("<u4")
+        # The scan checks nothing, and a disk may damage a file after its checksum was read.
+        self._starts = np.sort(starts.view("<i4").clip(0, len(ids)).astype(np.int64))
+
+    def within(self, code: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and rows of most of the codes that are less than `radius` bits away."""
+        from cbir.store.code_scan import scan_nearest_lists
+
+        query, lists = code.ravel().view(np.uint64), (self._starts, self._codes)
+        found = scan_nearest_lists(query, self._centres, VISITED_LISTS, *lists, radius)
+        return found[:, 0], self._rows[found[:, 1]].astype(np.int64) % len(self.ids)
 
     @classmethod
     def build(cls, segments: Sequence[Segment]) -> "CodeLists":
@@ -39,21 +58,25 @@ class CodeLists:
         centres = codes[np.random.default_rng(0).choice(len(codes), LIST_COUNT, replace=False)]
         for first in range(ROUNDS):
             centres = _majorities(np.ascontiguousarray(codes[first::ROUNDS]), centres)
-        quantiser = faiss.IndexBinaryFlat(8 * codes.shape[1])
-        quantiser.add(centres)
-        index = faiss.IndexBinaryIVF(quantiser, quantiser.d, LIST_COUNT)
-        index.nprobe = VISITED_LISTS
-        index.add(codes)
+        rows, starts = _filed(codes, centres)
+        sections = centres, codes[rows], rows.astype("<u4"), starts.astype("<i4")
         ids = range(segments[0].ids.start, segments[-1].ids.stop)
-        return cls(ids, sealed(faiss.serialize_index_binary(index)))
+        return cls(ids, sealed(*(section.view(np.uint8).ravel() for section in sections)))
+
+
+def _filed(codes: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in order of their nearest centre, and where each centre's begin and end."""
+    nearest = faiss.knn_hamming(codes, centres, 1)[1][:, 0]
+    rows = np.argsort(nearest, kind="stable")
+    return rows, np.searchsorted(nearest[rows], np.arange(len(centres) + 1))
 
 
 def _majorities(codes: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """A round of k-means on bits. FAISS's own turns them into floats, which is far slower."""
-    nearest, moved = faiss.knn_hamming(codes, centres, 1)[1][:, 0], centres.copy()
-    order = np.argsort(nearest)
-    numbers, starts = np.unique(nearest[order], return_index=True)
-    for number, members in zip(numbers, np.split(codes[order], starts[1:]), strict=True):
-        ones = np.unpackbits(members, axis=1).sum(axis=0, dtype=np.int32)
-        moved[number] = np.packbits(2 * ones > len(members))
+    rows, starts = _filed(codes, centres)
+    moved = centres.copy()
+    for number, members in enumerate(np.split(codes[rows], starts[1:-1])):
+        if len(members):
+            ones = np.unpackbits(members, axis=1).sum(axis=0, dtype=np.int32)
+            moved[number] = np.packbits(2 * ones > len(members))
     return moved

@@ -30,7 +30,7 @@ class Segment:
         codes, self.blocks, self.embeddings, self.patch_codes, parts = _sections(
             ids, generation, buffer
         )
-        self.index = open_index(codes)
+        self.index = _open_index(codes)
         self._parts_bytes = parts[:-CHECKSUM_BYTES]
 
     @cached_property
@@ -84,7 +84,7 @@ def is_intact(content: mmap.mmap) -> bool:
     return len(buffer) > HEADER_BYTES and _checksum(buffer) == buffer[-CHECKSUM_BYTES:].tobytes()
 
 
-def open_index(content: np.ndarray) -> Any:
+def _open_index(content: np.ndarray) -> Any:
     """Without a copy, so `content` must outlive the index."""
     if not hasattr(faiss, "ZeroCopyIOReader"):  # FAISS 1.10 is the last for macOS 13 on Arm.
         return faiss.deserialize_index_binary(content)

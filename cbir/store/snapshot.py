@@ -41,13 +41,19 @@ class Snapshot:
         listed = {own.ids.start // LISTED_ROWS for own in lists}
         return [*lists, *(s for s in self.segments if (s.ids[0] - 1) // LISTED_ROWS not in listed)]
 
-    def code_index(self, file: CodeFile, weights: np.ndarray) -> faiss.IndexBinary:
-        """Of codes that follow these weights. Its rows count from the file's first id."""
-        if isinstance(file, CodeLists) or self._has_codes_for(weights):
-            return file.index
-        index = faiss.IndexBinaryFlat(8 * CODE_BYTES)
-        index.add(self.generation.codes(file.blocks, weights))
-        return index
+    def codes_within(
+        self, file: CodeFile, weights: np.ndarray, code: np.ndarray, radius: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and ids of the codes that follow these weights and are nearer than that."""
+        if isinstance(file, CodeLists):
+            distances, rows = file.within(code, radius)
+        else:
+            index = file.index
+            if not self._has_codes_for(weights):
+                index = faiss.IndexBinaryFlat(8 * CODE_BYTES)
+                index.add(self.generation.codes(file.blocks, weights))
+            _, distances, rows = index.range_search(code, radius)
+        return distances.astype(np.int64), rows + file.ids.start
 
     def _has_codes_for(self, weights: np.ndarray) -> bool:
         return np.array_equal(weights, self.generation.weights)
