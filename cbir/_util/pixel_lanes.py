@@ -15,10 +15,9 @@ from cbir._util.lanes import FLOAT_LANES, call_llvm, intrinsic, kernel_part, loa
 
 #: `multiply` works on so many rows at once. Their sums fit in the registers of AVX2 too.
 ROWS = 6
-#: AVX-512's hold the sums of two vectors in each row.
-_HAS_WIDE_REGISTERS = "+avx512f" in (
-    config.CPU_FEATURES or "" if config.CPU_NAME else get_host_cpu_features()
-)
+_CHOSEN = getattr(config, "CPU_FEATURES", None)
+#: AVX-512's registers hold the sums of two vectors in each row.
+_HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _CHOSEN is None else _CHOSEN)
 
 
 @intrinsic

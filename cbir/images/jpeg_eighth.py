@@ -36,15 +36,16 @@ def decode_eighth(content: bytes) -> np.ndarray | None:
 
 
 def _decode(content: bytes) -> np.ndarray | None:
-    codes, quantisers, frames, interval, start = {}, {}, [], 0, 0
+    codes: dict[int, np.ndarray] = {}
+    quantisers, frames, interval, start = {}, [], 0, 0
     for marker, body, end in _segments(content):
         if marker == _TABLES:
             codes.update(_huffman_tables(body))
         elif marker == _QUANTISERS:
-            for number, *steps in struct.iter_unpack("65B", body):
+            for number, *own_steps in struct.iter_unpack("65B", body):
                 if number > 3:  # Its steps have 16 bits.
                     return None
-                quantisers[number] = steps
+                quantisers[number] = own_steps
         elif marker == _RESTART_INTERVAL:
             (interval,) = struct.unpack(">H", body)
         elif marker in _SEQUENTIAL:
