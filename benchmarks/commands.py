@@ -98,7 +98,6 @@ def _on_collection(bench: Bench, count: int, model: Path) -> Commands:
         "audit": ("audit",),
         "rank": ("rank",),
         "evaluate retrieval": ("evaluate", "retrieval"),
-        "evaluate retrieval --weight parts=0": ("evaluate", "retrieval", "--weight", "parts=0"),
         "tag add, a tenth": ("tag", "add", "tenth", source / "3"),
         "tag export": ("tag", "export", bench.scratch("tags.csv")),
         "tag undo": ("tag", "undo"),
