@@ -8,6 +8,7 @@ from flask import Blueprint, Response, g, jsonify, render_template
 from cbir._util.options import Option
 from cbir.curation.audit import FROM_FOLDERS, ISSUE, ISSUES, Doubt
 from cbir.curation.groups import DIVERSE, Group, group_with
+from cbir.errors import CbirError
 from cbir.search.browsing import Entry
 from cbir.search.filters import FILTERS
 
@@ -59,6 +60,8 @@ def groups_at_home(pictures: int) -> list[Group] | None:
     except UnfinishedError:
         changes.note_outdated()
         return None
+    except CbirError:  # As without the text model that names them. Their own page says why.
+        return []
 
 
 @blueprint.get("/groups")

@@ -63,6 +63,7 @@ def search() -> ResponseReturnValue:
         return render_template("explore.html", **page, **({} if page["searching"] else _overview()))
     except (CbirError, BadRequest) as error:  # The controls stay, so the search can be corrected.
         message, code = explained(error)
+        page["tiles"] = []
         return render_template(
             "explore.html", **page, error=message, suggested=_folders_meant()
         ), code

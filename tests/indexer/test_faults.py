@@ -1,6 +1,7 @@
 """A fault of cbir's own is never held against a picture, and never passes for success."""
 
 import dataclasses
+import shutil
 import sys
 
 import pytest
@@ -36,6 +37,8 @@ def trip(monkeypatch):
 @pytest.mark.parametrize("command", ["index", "features", "rank"])
 def test_a_command_fails_and_blames_no_file(photos, trip, error, command):
     trip(error)
+    for label in "ab":  # `rank` looks at the labels before it reads a picture.
+        shutil.copytree(photos, photos / label, ignore=shutil.ignore_patterns("a", "b"))
     given = photos / "0.png" if command == "features" else photos
     result = CliRunner().invoke(main, [command, str(given), "--profile", "classic"])
     assert result.exit_code == 1

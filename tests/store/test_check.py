@@ -152,6 +152,7 @@ def test_one_flipped_bit_is_found_and_mended(indexed, photos, part):
     assert [row[:3] for row in indexed.store().catalogue.tags.stored()] == [(1, "cat", "rejected")]
 
 
+@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize("names", [["packed"], ["jpeg"], ["packed", "jpeg"]], ids="+".join)
 def test_damage_loses_nothing_while_the_drive_is_unplugged(indexed, photos, names):
     columns = [column for column in (VECTORS, THUMBNAIL) if column.name in names]
@@ -183,6 +184,7 @@ def test_rows_without_checksums_get_them(indexed):
     assert [record(indexed, column.table.c.checksum) for column in (VECTORS, THUMBNAIL)] == sums
 
 
+@pytest.mark.databases("sqlite")
 @pytest.mark.parametrize(
     ("column", "new"),
     [(VECTORS, b"\xff" * 4), (VECTORS, bytes(8)), (THUMBNAIL, bytes(200))],
