@@ -28,6 +28,7 @@ from cbir.store.locations import State
 
 from .extract import CARRIED_BYTES, RETRY, Job, ReadResult
 from .tasks import ExtractionSpec, fetch_batch, hash_batch, read_batch
+from .unpacking import Unpacker
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ TASK_FILES = 12
 TASK_BYTES = 4 << 20
 # One being read, one being hashed, and one on its way: a worker then never waits for the writer.
 TASKS_PER_THREAD = 3
+# So many compressed tars are unpacked at once, if there are that many threads.
+TARS_AHEAD = 8
 # How often to ask whether workers have come or gone.
 RECOUNT_S = 5
 KILLER = "reading it killed the cluster's workers; it is tried again on the next run"
@@ -59,7 +62,7 @@ def connect(address: str, profile: Profile) -> Iterator["Cluster"]:
             "start one with `dask scheduler`, or check the address."
         ) from error
     with client, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # A compressed tar's members.
+        warnings.filterwarnings("ignore", "Sending large graph")  # A large tar's members.
         cluster = Cluster(client, ExtractionSpec.of(profile))
         cluster.check_workers()
         yield cluster
@@ -88,6 +91,7 @@ class Cluster:
         self._suspects: deque[Job] = deque()
         self._threads, self._counted_at = -1, float("-inf")
         self.find: Callable[[bytes], Content | None] = lambda sha256: None
+        self.unpacker = Unpacker(self._call, lambda: min(max(self._threads, 1), TARS_AHEAD))
 
     def check_workers(self) -> None:
         """Each task checks as well, for the sake of workers that join later."""
@@ -146,8 +150,10 @@ class Cluster:
     def _start(self, task: _Task) -> None:
         if all(job.content or job.part for job in task.jobs):
             self._read(task, hash_batch(task.jobs))
-        elif any(in_bucket(job.path) for job in task.jobs) and self._client.status == "running":
-            held = self._client.submit(partial(fetch_batch, task.jobs), pure=False)
+        elif (tars := self.unpacker.futures(task.jobs)) or any(
+            in_bucket(job.path) for job in task.jobs
+        ):
+            held = self._call(partial(fetch_batch, task.jobs, list(tars)), *tars.values())
             self._submit(replace(task, held=held), hash_batch)
         else:
             self._submit(task, hash_batch)
@@ -157,11 +163,14 @@ class Cluster:
         work = partial(read_batch, self._spec, known=known)
         self._submit(replace(task, is_hashed=True), work)
 
-    def _submit(self, task: _Task, work: Callable[[list[Job]], object]) -> None:
+    def _call(self, work: Callable[..., object], *futures: Any) -> Any:
         if self._client.status != "running":
             raise _lost()
-        call = (partial(work, task.jobs),) if task.held is None else (work, task.held)
-        future = self._client.submit(*call, pure=False)
+        return self._client.submit(work, *futures, pure=False)
+
+    def _submit(self, task: _Task, work: Callable[[list[Job]], object]) -> None:
+        is_held = task.held is not None
+        future = self._call(work, task.held) if is_held else self._call(partial(work, task.jobs))
 
         # Dask's own executor never answers if a task fails while its lost result is made again.
         async def fetch() -> object:

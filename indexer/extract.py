@@ -82,6 +82,8 @@ class Job:
     entry: ZipInfo | int | None = None
     #: A member that could only be read in passing, or what has been fetched from a bucket.
     content: bytes = b""
+    #: Where that content lies in a compressed tar, while a worker of the cluster holds it.
+    unpacked_at: int | None = None
     #: What to read of it, if not its first picture.
     part: PartJob | None = None
 

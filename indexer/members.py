@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
-from typing import IO, BinaryIO
+from typing import IO, NamedTuple
 from zipfile import ZipInfo
 
 from cbir.images import HEADER_BYTES, looks_like_picture
@@ -27,6 +27,15 @@ from .writer import Writer
 CAPTIONS = (b".json", b".txt", b".cls")
 
 
+class Unpacked(NamedTuple):
+    """A compressed tar that a worker of the cluster holds, for as long as `future` is kept."""
+
+    members: list[Member]
+    #: The offsets of those that are worth reading.
+    offsets: set[int]
+    future: object
+
+
 @dataclass
 class _Open:
     """An archive some of whose members are not yet written."""
@@ -37,6 +46,7 @@ class _Open:
     #: For each waiting name, the stamp of the last member to have it.
     latest: dict[bytes, Stamp] = field(default_factory=dict)
     is_complete: bool = True
+    unpacked: Unpacked | None = None
 
 
 class JobPlanner:
@@ -50,10 +60,10 @@ class JobPlanner:
         self._open: dict[bytes, _Open] = {}
         self.member_count = 0
 
-    def of(self, files: Iterable[File]) -> Generator[Job, None, None]:
-        for file in files:
+    def of(self, files: Iterable[tuple[File, Unpacked | None]]) -> Generator[Job, None, None]:
+        for file, unpacked in files:
             if kind := archive_kind(file.path):
-                yield from self._of_archive(file, kind)
+                yield from self._of_archive(file, kind, _Open(unpacked=unpacked))
             else:
                 yield Job(*file)
 
@@ -80,18 +90,19 @@ class JobPlanner:
         archive.is_complete &= result.stamp != RETRY
         return result.stamp in (latest, RETRY)
 
-    def _of_archive(self, file: File, kind: bytes) -> Iterator[Job]:
-        archive = _Open()
+    def _of_archive(self, file: File, kind: bytes, archive: _Open) -> Iterator[Job]:
         try:
             # Of a zip only the directory is wanted here, and a tar is read from end to end.
-            request_bytes = HEADER_BYTES if kind == b"zip" else REQUEST_BYTES
+            request_bytes = HEADER_BYTES if kind == b"zip" or archive.unpacked else REQUEST_BYTES
             with open_file(file.path, file.stamp.size, request_bytes) as opened:
                 if looks_like_picture(opened.read(HEADER_BYTES)):  # The content decides.
                     yield Job(*file)
                     return
                 opened.seek(0)
                 self._open[file.path] = archive
-                for job in self._of_members(file, opened, kind):
+                held = archive.unpacked
+                members = held.members if held else archives.list_members(opened, kind)
+                for job in self._of_members(file, members, held):
                     archive.waiting[job.path] += 1
                     archive.latest[job.path] = job.stamp
                     self.member_count += 1
@@ -103,7 +114,9 @@ class JobPlanner:
             archive.result = ReadResult.of_error(file.path, error)
         self._open[file.path] = archive
 
-    def _of_members(self, file: File, opened: BinaryIO, kind: bytes) -> Iterator[Job]:
+    def _of_members(
+        self, file: File, members: Iterable[Member], held: Unpacked | None
+    ) -> Iterator[Job]:
         writer, locations = self._writer, self._writer.catalogue.locations
         own = locations.at(file.path)
         resuming = own is not None and own.changed_ns == UNSTAMPED
@@ -111,8 +124,8 @@ class JobPlanner:
         writer.commit([ReadResult(file.path, RETRY, State.ARCHIVE)])
         root, listed = members_root(file.path), not is_reached_from(file.path, self._sources)
         try:
-            for member in archives.list_members(opened, kind):
-                if not _may_be_picture(member.name):
+            for member in members:
+                if not may_be_picture(member.name):
                     continue
                 path, stamp = root + b"/" + member.name, _stamp(member, file.stamp)
                 row = unseen.pop(path, None)
@@ -120,7 +133,11 @@ class JobPlanner:
                     if row:
                         writer.note_excluded(path)
                 elif row is None or not self._is_done(row, stamp, resuming):
-                    yield from self._job(Job(path, stamp, file.stamp.size, member.entry), member)
+                    if held is None:
+                        job = Job(path, stamp, file.stamp.size, member.entry)
+                        yield from self._job(job, member)
+                    elif member.offset in held.offsets:
+                        yield Job(path, stamp, unpacked_at=member.offset)
         except DamagedArchiveError:
             writer.note_left(unseen.values())
             raise
@@ -143,16 +160,16 @@ class JobPlanner:
         in_passing = member.entry is None or (in_bucket(job.path) and not self._remote)
         if not (in_passing and member.stream):
             yield job
-        elif (content := _content(member, member.stream)) is not None:
+        elif (content := member_content(member, member.stream)) is not None:
             yield Job(job.path, job.stamp, content=content)
 
 
-def _may_be_picture(name: bytes) -> bool:
+def may_be_picture(name: bytes) -> bool:
     is_clutter = not is_reached_from(posixpath.normpath(b"/" + name), {b"/"})
     return not is_clutter and (is_sidecar(name) or not name.lower().endswith(CAPTIONS))
 
 
-def _content(member: Member, stream: IO[bytes]) -> bytes | None:
+def member_content(member: Member, stream: IO[bytes]) -> bytes | None:
     """None if it is no picture. Of one that is too large or is skipped, only the start."""
     with archives.blaming_archive():
         start = stream.read(HEADER_BYTES)

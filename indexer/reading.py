@@ -50,7 +50,9 @@ class Pipeline:
         jobs = JobPlanner(writer, sources, remote=self._cluster is not None)
         specs = {family.spec for family in families}
         self._options.on_progress(done, backlog.count)
-        with self._readers(families) as readers, closing(jobs.of(backlog)) as waiting:
+        cluster = self._cluster
+        files = cluster.unpacker.each(backlog) if cluster else ((file, None) for file in backlog)
+        with self._readers(families) as readers, closing(jobs.of(files)) as waiting:
             queue = PartQueue(self._catalogue, specs, waiting, self.writer.note_failure)
             for batch in queue.read(readers):
                 parts = faults.sift([result for result in batch if result.part])

@@ -15,6 +15,7 @@ from cbir.store.extraction import extracted_families
 
 from . import extract
 from .extract import CARRIED_BYTES, Job, ReadResult, fetched, open_job
+from .unpacking import Contents, with_contents
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ class ExtractionSpec:
             )
 
 
-def fetch_batch(jobs: list[Job]) -> list[Job]:
+def fetch_batch(jobs: list[Job], archives: list[bytes], *unpacked: Contents | None) -> list[Job]:
     """The result stays on the cluster. Reading what could not be fetched will report the cause."""
-    held = list(jobs)
-    for place, job in enumerate(jobs):
+    held = with_contents(jobs, dict(zip(archives, unpacked, strict=True)))
+    for place, job in enumerate(held):
         with suppress(OSError, UnreadablePictureError):
             held[place] = fetched(job, 2 * CARRIED_BYTES)
     return held

@@ -12,6 +12,7 @@ from sourcing import contents, free_port, listed, pack, run
 
 from cbir import CbirError, Collection, families
 from cbir.indexer import cluster as coordinator
+from cbir.sources import archives
 
 # Runs in every worker. It notes each decoding, and lets files with certain names do harm.
 MISCHIEF = """
@@ -99,6 +100,29 @@ def test_a_cluster_gives_what_threads_give(collection, photos, tmp_path, schedul
     counts = run(collection, scheduler=scheduler)
     assert counts == {"unchanged": 3, "moved": 1, "indexed": 12, "failed": 1}
     assert decodings.read_text() == "....."  # The broken one.
+
+
+def test_workers_unpack_compressed_tars(collection, photos, tmp_path, scheduler, few, monkeypatch):
+    streamed, list_members = [], archives.list_members
+    monkeypatch.setattr(
+        archives, "list_members", lambda *given: streamed.append(given) or list_members(*given)
+    )
+    (folder := tmp_path / "shards").mkdir()
+    pictures = contents(photos) | {"notes.bin": b"no picture", "broken.png": b"\x89PNG"}
+    for number in range(4):
+        pack(folder / f"{number}.tar.gz", pictures)
+    counts = {"indexed": 16, "failed": 4}
+    assert run(collection, folder, scheduler=scheduler, profile=few) == counts
+    assert not streamed
+
+    whole = (folder / "0.tar.gz").read_bytes()
+    (folder / "cut.tar.gz").write_bytes(whole[: len(whole) * 2 // 3])
+    run(collection, scheduler=scheduler)
+    assert len(streamed) == 1
+    with Collection(tmp_path / "local") as local:
+        run(local, folder, profile=few)
+        assert listed(collection) == listed(local)
+        assert collection.status().failures == local.status().failures
 
 
 def test_workers_leave_a_costly_family_to_the_second_pass(
