@@ -1,7 +1,7 @@
 """Tell the files on a drive that is unplugged from those that were deleted."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -20,9 +20,18 @@ MOUNT_POINTS = "mount_points"
 
 
 def remember_mount_points(catalogue: Catalogue, seen: Iterable[bytes]) -> None:
-    """After a scan. One that is no longer mounted is kept while files in it are missing."""
+    """After a scan, which may have been of another folder.
+
+    One that is not mounted is kept until all its files are there without it, or are forgotten.
+    """
+
+    def is_needed(folder: bytes) -> bool:
+        if is_mount_point(folder) or _has_missing(catalogue, folder):
+            return True
+        return not all(map(os.path.isfile, _last_seen(catalogue, folder)))
+
     known = _mount_points(catalogue)
-    kept = {path for path in known if is_mount_point(path) or _has_missing(catalogue, path)}
+    kept = set(filter(is_needed, known))
     if (current := sorted(kept.union(seen))) != known:
         catalogue.put_setting(MOUNT_POINTS, [path.hex() for path in current])
 
@@ -36,8 +45,7 @@ def absent_drives(catalogue: Catalogue) -> list[bytes]:
             return False
         if folder in mount_points and not is_mount_point(folder):
             return True
-        rows = catalogue.locations.rows(folder, page=64, members=False)
-        seen = (row.path for row in rows if row.state in (State.PRESENT, State.ARCHIVE))
+        seen = _last_seen(catalogue, folder)
         return not any(in_bucket(path) or os.path.isfile(path) for path in seen)
 
     return list(filter(is_absent, sorted({*catalogue.locations.sources(), *mount_points})))
@@ -76,6 +84,12 @@ def doubtful_folders(catalogue: Catalogue, *, listed: bool) -> list[bytes]:
 
 def _mount_points(catalogue: Catalogue) -> list[bytes]:
     return [bytes.fromhex(path) for path in catalogue.setting(MOUNT_POINTS) or ()]
+
+
+def _last_seen(catalogue: Catalogue, folder: bytes) -> Iterator[bytes]:
+    """The pictures and archives that were there at its last scan."""
+    rows = catalogue.locations.rows(folder, page=64, members=False)
+    return (row.path for row in rows if row.state in (State.PRESENT, State.ARCHIVE))
 
 
 def _has_missing(catalogue: Catalogue, folder: bytes) -> bool:

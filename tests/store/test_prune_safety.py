@@ -55,6 +55,19 @@ def test_a_drive_inside_a_source_is_kept_until_it_is_named(
     assert collection.prune(drive).pictures == 2
 
 
+def test_a_drive_is_remembered_while_only_another_source_is_indexed(
+    collection, photos, drive, make_picture
+):
+    other = make_picture(photos.with_name("other") / "c.png", 12).parent
+    index(collection, [photos, other], profile="classic")
+    drive.rename(photos.with_name("unplugged"))
+    drive.mkdir()
+    index(collection, other)
+    assert index(collection).missing == 2
+    pruning = collection.prune()
+    assert (pruning.missing, pruning.absent) == ([], [str(drive)])
+
+
 def test_what_is_deleted_from_a_drive_or_leaves_an_empty_folder_goes(
     collection, photos, drive, make_picture
 ):
