@@ -17,8 +17,10 @@ def defer(store: Store, backlog: Backlog) -> list[Family]:
     """The families that the first pass leaves out. They have no weight from now on."""
     catalogue, families = store.catalogue, store.profile.families()
     costly = [family for family in families if family.is_costly]
-    if not 0 < len(costly) < len(families):  # With no others, a first pass would give nothing.
+    if not costly:
         return []
+    if len(costly) == len(families):  # With no others, a first pass would give nothing.
+        costly = []
     before, generation = deferred_families(catalogue), catalogue.undamaged_generation()
     weighed = [
         family

@@ -157,9 +157,9 @@ class Run:
                 self._prepare(deferred)
         with suppress(_PausedError):
             self._backfill(roots, self._families, after_batch)
-            self._pipeline.faults.raise_any()
             set_deferred(catalogue, [])
             self._refresh()
+        self._pipeline.faults.raise_any()
 
     def _prepare(self, deferred: list[Family]) -> None:
         try:
@@ -199,7 +199,7 @@ class Run:
     ) -> None:
         """Extract the families that stored pictures lack.
 
-        Those pictures are already counted as unchanged, so this uses a writer of its own.
+        Those pictures are counted already, so this uses a writer of its own.
         """
         locations, count = self._catalogue.locations, 0
         failures: list[Failure] = []
@@ -221,8 +221,7 @@ class Run:
                 known = {failure.path for failure in locations.failures()}
                 present = self._count_read(roots)
                 self._pipeline.read(backlog, families, writer, after_batch)
-                lost = present - self._count_read(roots)
-                self._writer.counts["unchanged"] -= max(lost, 0)
+                self._writer.note_lost(max(present - self._count_read(roots), 0))
                 for failure in failures:
                     if failure.path not in known:  # Reopening an archive meets its old ones again.
                         self._writer.note_failure(failure)

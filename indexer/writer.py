@@ -48,6 +48,12 @@ class Writer:
         self.counts["unchanged"] += 1
         self.note_seen(path, state)
 
+    def note_lost(self, count: int) -> None:
+        """Files that were counted, and then were gone or unreadable when they were read again."""
+        unchanged = min(count, self.counts["unchanged"])
+        self.counts.subtract(unchanged=unchanged)
+        self.counts.subtract(indexed=min(count - unchanged, self.counts["indexed"]))
+
     def note_seen(self, path: bytes, state: str) -> None:
         if state == State.MISSING:
             self._set_state(path, State.PRESENT)

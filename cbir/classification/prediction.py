@@ -30,6 +30,7 @@ from cbir.labels.assignment import save_answers
 from cbir.labels.names import UNSURE
 from cbir.sources.addresses import address_of
 from cbir.store.locations import Locations
+from cbir.store.second_pass import deferred_families, unfinished_error
 
 log = logging.getLogger(__name__)
 
@@ -207,6 +208,9 @@ def classify_collection(
                 "Names and the pyramid match SVM cannot tell that a picture fits no class, so they "
                 "cannot be kept applied; use `cbir teach`, or an ordinary model from `cbir train`."
             )
+        # Those that lack it would count as classified, and never get a tag.
+        if waiting := [f.name for f in deferred_families(catalogue) if f.spec in specs]:
+            raise unfinished_error(waiting[0])
         probabilities = partial(model.probabilities, open_set=True)
         threshold = max(threshold, LEAST_PROBABILITY)
     with store.writing():

@@ -5,6 +5,7 @@ import numpy as np
 from cbir.errors import CbirError
 from cbir.search.options import PARTS, Options
 from cbir.store.generation import Generation
+from cbir.store.second_pass import unfinished_error
 
 
 def family_weights(generation: Generation, options: Options) -> np.ndarray:
@@ -24,10 +25,7 @@ def family_weights(generation: Generation, options: Options) -> np.ndarray:
 
 def _members(generation: Generation, name: str) -> np.ndarray:
     if name in generation.unfinished:
-        raise CbirError(
-            f"Not every picture has the feature {name!r} yet; wait for `cbir index` to finish, "
-            "or run it again if it stopped."
-        )
+        raise unfinished_error(name)
     members = np.array([name in (f.spec.name, f.kind) for f in generation.families])
     if not members.any():
         known = sorted({f.kind for f in generation.families}) + [p.name for p in generation.specs]

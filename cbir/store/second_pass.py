@@ -6,6 +6,7 @@ treats all pictures alike, and only words use it.
 
 from dataclasses import dataclass
 
+from cbir.errors import CbirError
 from cbir.features.registry import Family, text_family
 from cbir.store.catalogue import Catalogue
 from cbir.store.generation import Generation
@@ -41,6 +42,13 @@ def set_deferred(catalogue: Catalogue, families: list[Family]) -> None:
     with catalogue.transaction() as transaction:
         transaction.put_setting(SETTING, [family.name for family in families])
         transaction.put_setting("refit_due", True)
+
+
+def unfinished_error(name: str) -> CbirError:
+    return CbirError(
+        f"Not every picture has the feature {name!r} yet; wait for `cbir index` to finish, "
+        "or run it again if it stopped."
+    )
 
 
 def word_coverage(catalogue: Catalogue, generation: Generation | None) -> Coverage | None:

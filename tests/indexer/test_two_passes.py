@@ -1,5 +1,6 @@
 """A costly family is filled in after everything can be searched by example."""
 
+import json
 import threading
 import time
 import zipfile
@@ -13,8 +14,10 @@ from PIL import Image
 
 import cbir
 from cbir.cli import main
+from cbir.errors import InternalError
 from cbir.features import registry
-from cbir.indexer import deferring, extract, index, run, watch, watching
+from cbir.features.profiles import Profile
+from cbir.indexer import Summary, deferring, extract, index, run, watch, watching
 from cbir.web import create_app
 
 COLOURS = ("red", "green", "blue")
@@ -193,3 +196,47 @@ def test_a_watcher_indexes_a_new_file_before_the_second_pass_ends(model, tmp_pat
         thread.join()
         assert calls[0] == 0 and calls[1] < 16
         assert len(collection.search(text="red", k=50)) == 17
+
+
+def test_a_fault_at_one_picture_does_not_keep_the_second_pass_open(model, tmp_path, monkeypatch):
+    def fail_at_green(picture, real=extract.thumbnail):
+        assert picture.rgb[0, 0].argmax() != 1
+        return real(picture)
+
+    monkeypatch.setattr(extract, "thumbnail", fail_at_green)
+    with cbir.Collection(tmp_path / "c") as collection:
+        with pytest.raises(InternalError, match="01-green"):
+            index(collection, draw(tmp_path / "pictures", range(4)), profile="classic")
+        status = collection.status()
+        assert status.word_coverage is None and status.weights["paint"] > 0
+
+
+def test_a_file_that_goes_between_the_passes_is_counted_once(model, tmp_path):
+    folder = draw(tmp_path / "pictures", range(3))
+    model.on_prepare = lambda: (folder / "00-red.png").unlink(missing_ok=True)
+    with cbir.Collection(tmp_path / "c") as collection:
+        assert index(collection, folder, profile="classic") == Summary(2, 0, 0, 1, 0)
+
+
+def test_a_stopped_second_pass_gives_way_to_a_profile_of_words_alone(model, tmp_path):
+    folder, profile = draw(tmp_path / "pictures", range(3)), tmp_path / "words.json"
+    profile.write_text(json.dumps(Profile("classic", {"paint": None}).to_dict()))
+    with cbir.Collection(tmp_path / "c") as collection:
+        index(collection, folder, profile="classic", second_pass=False)
+        index(collection, profile=profile)
+        assert collection.status().weights == {"paint": 1}
+
+
+def test_a_model_is_not_kept_while_pictures_lack_its_features(model, tmp_path):
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    for number, colour in enumerate(COLOURS):
+        draw(folder / colour, range(number, 9, 3))
+    trained = cbir.train(folder, features="paint").model
+    with cbir.Collection(tmp_path / "c") as collection:
+        model.calls = 0
+        stop_after(model, 4, collection, folder, profile="classic")
+        with pytest.raises(cbir.CbirError, match="Not every picture"):
+            cbir.classify_collection(trained, collection, keep=True)
+        index(collection)
+        assert all(p.label for p in cbir.classify_collection(trained, collection, keep=True))
