@@ -25,6 +25,17 @@ def ones(word: np.uint64) -> np.int64:
 
 
 @cache
+def processor_features() -> frozenset[str]:
+    """LLVM's names for what the processor that Numba compiles for has, such as `avx2`."""
+    from numba import config
+    from numba.core.codegen import get_host_cpu_features
+
+    chosen = getattr(config, "CPU_FEATURES", None)
+    features = (get_host_cpu_features() if chosen is None else chosen).split(",")
+    return frozenset(feature[1:] for feature in features if feature.startswith("+"))
+
+
+@cache
 def _register_helpers() -> None:
     from numba.extending import register_jitable
 
@@ -32,7 +43,7 @@ def _register_helpers() -> None:
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile a loop on first use, to run without the GIL. One kernel cannot call another.
+    """Compile a loop on first use, to run without the GIL. It can call only a `kernel_part`.
 
     Listing the families imports all their modules, and `numba.njit` there would make every
     command wait for Numba's import.

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
+from numba.core import cgutils
 from numba.extending import overload
 
 from cbir._util import lanes
+from cbir._util.kernels import processor_features
 from cbir._util.lanes import FLOAT_LANES, call_llvm, intrinsic, kernel_part, load, repeat, store
 
 #: `multiply` works on so many rows at once. Their sums fit in the registers of AVX2 too.
 ROWS = 6
-_CHOSEN = getattr(config, "CPU_FEATURES", None)
 #: AVX-512's registers hold the sums of two vectors in each row.
-_HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if _CHOSEN is None else _CHOSEN)
+_HAS_WIDE_REGISTERS = "avx512f" in processor_features()
 
 
 @intrinsic

@@ -1,7 +1,8 @@
 """Which dot-product instructions the processor has, and the limits that they set."""
 
-from functools import cache
 from typing import NamedTuple
+
+from cbir._util.kernels import processor_features
 
 #: The byte that stands for zero, as the instructions take one factor without a sign.
 ZERO_LEVEL = 128
@@ -20,14 +21,9 @@ class Instructions(NamedTuple):
     has_vnni: bool
 
 
-@cache
 def instructions() -> Instructions | None:
     """The best of the processor that Numba compiles for. None if it lacks AVX2, as Arm does."""
-    from numba import config
-    from numba.core.codegen import get_host_cpu_features
-
-    chosen = getattr(config, "CPU_FEATURES", None)
-    offered = set((get_host_cpu_features() if chosen is None else chosen).split(","))
-    if "+avx512bw" in offered:
-        return Instructions(16, "+avx512vnni" in offered)
-    return Instructions(8, "+avxvnni" in offered) if {"+avx2", "+fma"} <= offered else None
+    offered = processor_features()
+    if "avx512bw" in offered:
+        return Instructions(16, "avx512vnni" in offered)
+    return Instructions(8, "avxvnni" in offered) if {"avx2", "fma"} <= offered else None
