@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cbir.learning.space import unit_rows
-from cbir.search.browsing import Entry
+from cbir.search.browsing import Entry, entries_of
 from cbir.search.candidates import CandidateFilter
 from cbir.search.options import Options
 from cbir.sources.addresses import address_of
@@ -86,9 +86,7 @@ def points_of(store: Store) -> Points:
 
 def entries(store: Store, ids: list[int], options: Options | None = None) -> list[Entry]:
     """One path of each of these pictures that is still there, and passes the filters."""
-    places = CandidateFilter(store.catalogue, options or Options(1))(ids)
-    first = ((id_, places[id_][0]) for id_ in ids if id_ in places)
-    return [Entry(id_, address_of(place.path), place.missing) for id_, place in first]
+    return entries_of(CandidateFilter(store.catalogue, options or Options(1)), ids)
 
 
 def all_paths(store: Store) -> dict[int, list[str]]:

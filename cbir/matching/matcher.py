@@ -20,9 +20,9 @@ BLOCK = 2**20
 
 
 def match_descriptors(
-    a: Descriptors, b: Descriptors, *, ratio: float = 0.8, cross_check: bool = True
+    a: Descriptors, b: Descriptors, *, ratio: float = 0.8
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`(m, 2)` rows of `a` and of `b` that match, and their `(m,)` ratios, the lowest first.
+    """`(m, 2)` rows of `a` and `b` that are each other's nearest, and their ratios, lowest first.
 
     A ratio is the distance to the nearest row of `b` over that to the second nearest. It is 1
     when they tie or there is no second, so `ratio=1` turns the test off. Codes are compared by
@@ -37,10 +37,8 @@ def match_descriptors(
         nearest, ratios, backwards = _nearest_codes(a, b.values, ratio)
     else:
         nearest, ratios, backwards = _nearest_floats(a.values, b.values)
-    kept = ratios <= ratio
-    if cross_check:
-        kept &= backwards[nearest] == np.arange(len(nearest))
-    rows = np.flatnonzero(kept)
+    is_mutual = backwards[nearest] == np.arange(len(nearest))
+    rows = np.flatnonzero(is_mutual & (ratios <= ratio))
     rows = rows[np.argsort(ratios[rows], kind="stable")]
     return np.stack([rows, nearest[rows]], axis=1), ratios[rows]
 

@@ -96,6 +96,11 @@ def browse(catalogue: Catalogue, options: Options) -> list[Entry]:
         ids = latest_ids(catalogue, options.k, options.offset)
     else:
         ids = accept.among[::-1][options.offset :][: options.k].tolist()
+    return entries_of(accept, ids)
+
+
+def entries_of(accept: CandidateFilter, ids: list[int]) -> list[Entry]:
+    """One path of each of these pictures that passes."""
     places = accept(ids)
     first = ((id_, places[id_][0]) for id_ in ids if id_ in places)
     return [Entry(id_, address_of(place.path), place.missing) for id_, place in first]

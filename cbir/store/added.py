@@ -12,8 +12,8 @@ from cbir._util.files import replacing
 from cbir.images.sidecars import is_sidecar
 from cbir.store.catalogue import Catalogue
 from cbir.store.locations import FileLocation
+from cbir.store.locks import lock_contents
 from cbir.store.schema import added_files
-from cbir.store.transaction import lock_contents
 
 FOLDER = "added"
 _KEPT_PATH = re.compile(rf"[/\\]{FOLDER}[/\\][0-9a-f]{{64}}[/\\][^/\\]+$".encode())

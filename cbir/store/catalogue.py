@@ -20,10 +20,11 @@ from cbir.store.findings import Findings
 from cbir.store.generation import Generation
 from cbir.store.items import Items, is_further_item
 from cbir.store.locations import FileLocation, Locations, State
+from cbir.store.locks import lock_contents
 from cbir.store.settings import DELETED_COUNT, FILES_VERSION, get_setting, put_setting
 from cbir.store.sidecars import pair_sidecars, sidecar_paths
 from cbir.store.tags import TagReader
-from cbir.store.transaction import Transaction, lock_contents
+from cbir.store.transaction import Transaction
 
 IDS_PER_QUERY = 512
 LARGEST_ID = 2**31 - 1

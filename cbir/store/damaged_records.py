@@ -20,9 +20,10 @@ from cbir.store.catalogue import Catalogue
 from cbir.store.checksums import DAMAGED, checksum
 from cbir.store.deletion import in_chunks
 from cbir.store.locations import Locations
+from cbir.store.locks import lock_contents
 from cbir.store.schema import contents, items, recipes, thumbnails, vectors
 from cbir.store.settings import get_setting, note_changed_files, put_setting
-from cbir.store.transaction import Transaction, lock_contents
+from cbir.store.transaction import Transaction
 
 #: The column that each table's checksum covers.
 RECORDS = {vectors: vectors.c.packed, thumbnails: thumbnails.c.jpeg}

@@ -3,8 +3,9 @@
 import sqlalchemy as sa
 
 from cbir.store.locations import FINDABLE, State
+from cbir.store.locks import lock_tags
 from cbir.store.schema import former_paths, locations, tag_history, tags
-from cbir.store.tags import ANSWERS, lock_tags
+from cbir.store.tags import ANSWERS
 
 
 def note_leaving(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:

@@ -20,12 +20,11 @@ from cbir.store.fitting import is_outgrown
 from cbir.store.former_paths import is_unsettled
 from cbir.store.items import is_further_item
 from cbir.store.locations import GONE, State, within
+from cbir.store.locks import lock_contents, lock_tags
 from cbir.store.schema import contents, locations, sources
 from cbir.store.settings import note_changed_files
 from cbir.store.store import Store
 from cbir.store.succession import held
-from cbir.store.tags import lock_tags
-from cbir.store.transaction import lock_contents
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from cbir.store.deletion import delete_contents
 from cbir.store.locations import FINDABLE, State
+from cbir.store.locks import lock_contents, lock_tags
 from cbir.store.store import Store
-from cbir.store.tags import lock_tags
-from cbir.store.transaction import Transaction, lock_contents
+from cbir.store.transaction import Transaction
 
 
 def remove(store: Store, picture_ids: Sequence[int]) -> int:

@@ -13,6 +13,7 @@ from cbir.errors import CbirError, UnknownPictureError
 from cbir.store.catalogue import LARGEST_ID, Catalogue
 from cbir.store.deletion import in_chunks
 from cbir.store.locations import Locations
+from cbir.store.locks import lock_tags
 from cbir.store.schema import contents, former_paths, tag_changes, tag_history, tags
 from cbir.store.settings import TAGS_VERSION, put_setting
 from cbir.store.tags import (
@@ -22,7 +23,6 @@ from cbir.store.tags import (
     Origin,
     TagRow,
     lineage,
-    lock_tags,
     select_rows,
 )
 

@@ -51,14 +51,6 @@ IN_FORCE = tags.c.origin.in_(BY_PEOPLE) | ((tags.c.origin == Origin.MODEL) & ~_V
 _IS_FOUND = IN_FORCE & Locations.is_findable(tags.c.content_id)
 
 
-def lock_tags(connection: sa.Connection) -> None:
-    """Until the transaction ends, no other changes a tag."""
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SELECT pg_advisory_xact_lock('tags'::regclass::oid::bigint)")
-    else:  # SQLite's first write takes its one lock.
-        connection.execute(tags.delete().where(sa.false()))
-
-
 def lineage(name: str) -> list[str]:
     """`a/b` gives `a` and `a/b`."""
     levels = name.split("/")

@@ -37,17 +37,6 @@ class Extracted:
     thumbnail: bytes
 
 
-def lock_contents(connection: sa.Connection) -> None:
-    """Until the transaction ends, no other adds or removes a picture.
-
-    Ids must be committed in order, because a segment that is built covers all below the highest.
-    """
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SELECT pg_advisory_xact_lock('contents'::regclass::oid::int8)")
-    else:  # SQLite's first write takes its one lock.
-        connection.execute(sources.delete().where(sa.false()))
-
-
 class Transaction:
     """Its writes are committed together or not at all. `Catalogue.transaction` begins one."""
 

@@ -8,7 +8,7 @@ from cbir.matching.keypoints import Descriptors
 from cbir.matching.matcher import match_descriptors
 
 
-def slow_matches(distances, ratio, cross_check, losses=None):
+def slow_matches(distances, ratio, losses=None):
     found = {}
     for i, row in enumerate(distances):
         near = np.argsort(row, kind="stable")[: matcher.SHORTLIST]
@@ -16,7 +16,7 @@ def slow_matches(distances, ratio, cross_check, losses=None):
             row = losses[i]
             near = near[np.argsort(row[near], kind="stable")]
         j, own = near[0], row[near[0]] / row[near[1]]
-        if own <= ratio and (not cross_check or distances[:, j].argmin() == i):
+        if own <= ratio and distances[:, j].argmin() == i:
             found[i, j] = own
     return found
 
@@ -35,12 +35,11 @@ def similar_bits(length):
 
 
 @pytest.mark.parametrize("length", [5, 18, 32, 61, 96])
-@pytest.mark.parametrize("cross_check", [False, True])
-def test_hamming(length, cross_check):
+def test_hamming(length):
     a, b = similar_bits(length)
     codes = (Descriptors(np.packbits(bits, axis=1)) for bits in (a, b))
-    expected = slow_matches((a[:, None] != b).sum(axis=2), 0.81, cross_check)
-    check(match_descriptors(*codes, ratio=0.81, cross_check=cross_check), expected)
+    expected = slow_matches((a[:, None] != b).sum(axis=2), 0.81)
+    check(match_descriptors(*codes, ratio=0.81), expected)
 
 
 @pytest.mark.parametrize("length", [18, 32, 64])
@@ -50,17 +49,16 @@ def test_minimised_loss(length):
     differing = a[:, None] != b
     losses = (differing * (margins[:, None] + matcher.BIT_COST)).sum(axis=2) ** matcher.LOSS_POWER
     codes = Descriptors(np.packbits(a, axis=1), margins), Descriptors(np.packbits(b, axis=1))
-    check(match_descriptors(*codes, ratio=1), slow_matches(differing.sum(axis=2), 1, True, losses))
+    check(match_descriptors(*codes, ratio=1), slow_matches(differing.sum(axis=2), 1, losses))
 
 
-@pytest.mark.parametrize("cross_check", [False, True])
-def test_floats(cross_check, monkeypatch):
+def test_floats(monkeypatch):
     monkeypatch.setattr(matcher, "BLOCK", 500)
     rng = np.random.default_rng(0)
     a = rng.standard_normal((90, 16), np.float32)
     b = a[:60] + 0.6 * rng.standard_normal((60, 16), np.float32)
-    expected = slow_matches(np.linalg.norm(a[:, None] - b, axis=2), 0.8, cross_check)
-    check(match_descriptors(Descriptors(a), Descriptors(b), cross_check=cross_check), expected)
+    expected = slow_matches(np.linalg.norm(a[:, None] - b, axis=2), 0.8)
+    check(match_descriptors(Descriptors(a), Descriptors(b)), expected)
 
 
 @pytest.mark.parametrize(

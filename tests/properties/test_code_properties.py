@@ -59,13 +59,9 @@ def test_the_matcher_finds_what_comparing_every_pair_finds():
             random.integers(256, size=(random.integers(2, 70), width), dtype=np.uint8) for _ in "ab"
         )
         distances = hamming(a, b)
-        pairs, ratios = match_descriptors(
-            Descriptors(a), Descriptors(b), ratio=1, cross_check=False
-        )
+        pairs, ratios = match_descriptors(Descriptors(a), Descriptors(b), ratio=1)
         first, second = np.sort(distances, axis=1)[pairs[:, 0], :2].T
-        assert sorted(pairs[:, 0]) == list(range(len(a)))
+        mutual = distances.argmin(axis=0)[distances.argmin(axis=1)] == np.arange(len(a))
+        assert sorted(pairs[:, 0]) == np.flatnonzero(mutual).tolist()
         np.testing.assert_array_equal(distances[*pairs.T], first)
         np.testing.assert_allclose(ratios, first / second, rtol=1e-5)
-        mutual, _ = match_descriptors(Descriptors(a), Descriptors(b), ratio=1)
-        assert len(set(mutual[:, 1])) == len(mutual) > 0
-        np.testing.assert_array_equal(distances[*mutual.T], distances.min(axis=0)[mutual[:, 1]])
