@@ -56,7 +56,7 @@ def test_select_tag_rename_and_undo(page, collection):
     page.locator(".shot").nth(4).click(modifiers=["Shift"])
     page.locator(".shot").nth(2).click()
     expect(page.locator("#selected")).to_have_text("3 pictures")
-    page.get_by_label("Tag", exact=True).fill("<b>a</b> & b")
+    page.locator("#selection").get_by_label("Tag", exact=True).fill("<b>a</b> & b")
     page.keyboard.press("Enter")
     expect(page.locator(".tile-tags:not(:empty)")).to_have_text(["<b>a</b> & b"] * 3)
     page.get_by_role("button", name="Undo").click()
