@@ -51,8 +51,8 @@ class Writer:
     def note_lost(self, count: int) -> None:
         """Files that were counted, and then were gone or unreadable when they were read again."""
         unchanged = min(count, self.counts["unchanged"])
-        self.counts.subtract(unchanged=unchanged)
-        self.counts.subtract(indexed=min(count - unchanged, self.counts["indexed"]))
+        self.counts["unchanged"] -= unchanged
+        self.counts["indexed"] -= min(count - unchanged, self.counts["indexed"])
 
     def note_seen(self, path: bytes, state: str) -> None:
         if state == State.MISSING:
