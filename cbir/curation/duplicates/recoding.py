@@ -51,7 +51,7 @@ def differs_in_spots(first: np.ndarray, second: np.ndarray) -> bool:
     gaps = np.atleast_3d(
         cv2.dilate(cv2.absdiff(first, second), block, anchor=(0, 0))[::BLOCK_PX, ::BLOCK_PX]
     )
-    if (differing := gaps.any(axis=2)).mean() > MOST_SPOTTED_SHARE:
+    if (differing := np.asarray(gaps.any(axis=2))).mean() > MOST_SPOTTED_SHARE:
         return False
     spots = cv2.dilate(differing.view(np.uint8), np.ones((3, 3), np.uint8))
     return cv2.connectedComponents(spots)[0] - 1 <= MOST_SPOTS
