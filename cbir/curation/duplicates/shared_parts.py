@@ -30,8 +30,11 @@ MOST_ASKING, LEAST_ASKED = 10_000_000, 96
 KEPT = slice(2, 18)
 MOST_DISTANCES = (30, 36)
 #: Keypoints place a picture only roughly. It may seem to reach further by this share of a side,
-#: divided by their number.
-OVERHANG_DOUBT = 0.25
+#: divided by their number, up to the most.
+OVERHANG_DOUBT, MOST_DOUBT = 0.25, 0.05
+#: Of two whose sides differ by less than this share, the keypoints span both, which leaves less
+#: doubt. Most such pairs are two shots, a little shifted.
+ALIKE_SIDES, MOST_DOUBT_IF_ALIKE = 0.04, 0.005
 #: Each code keeps this many matches, and each picture this many others.
 MATCHES, PARTNERS = 4, 4
 FEWEST_INLIERS = 4
@@ -275,6 +278,8 @@ def _fit(
             own_span, other_span = span(row), span(partner)
             inward = reach(own_span, other_span, factor, shift)
             outward = reach(other_span, own_span, 1 / factor, -shift / factor)
-            if min(inward, outward) <= overhang + min(OVERHANG_DOUBT / inliers, 0.05):
+            is_alike = length(factor * own_span - other_span) < ALIKE_SIDES * length(other_span)
+            doubt = min(OVERHANG_DOUBT / inliers, MOST_DOUBT_IF_ALIKE if is_alike else MOST_DOUBT)
+            if min(inward, outward) <= overhang + doubt:
                 fits[query, weakest, 0] = complex(float(partner), inliers)
                 fits[query, weakest, 1], fits[query, weakest, 2] = factor, shift
