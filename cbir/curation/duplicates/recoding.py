@@ -53,7 +53,7 @@ def differs_in_spots(first: np.ndarray, second: np.ndarray) -> bool:
     )
     if (differing := np.asarray(gaps.any(axis=2))).mean() > MOST_SPOTTED_SHARE:
         return False
-    spots = cv2.dilate(differing.view(np.uint8), np.ones((3, 3), np.uint8))
+    spots = cv2.dilate(np.asarray(differing, np.uint8), np.ones((3, 3), np.uint8))
     return cv2.connectedComponents(spots)[0] - 1 <= MOST_SPOTS
 
 
