@@ -1,4 +1,4 @@
-"""Make as many distinct pictures as a benchmark needs from those of the public sets."""
+"""Make as many pictures as a benchmark needs, as variants of those in the public sets."""
 
 from pathlib import Path
 

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 import cbir
 from cbir.cli import COMMANDS, main
 
-PAGE = Path(__file__).parents[1] / "docs" / "indexing.md"
+PAGE = Path(__file__).parents[1] / "docs" / "systems.md"
 
 
 def in_shell(shell, script):

@@ -19,7 +19,7 @@ def test_the_api_answers_as_search_does(client, archived, archive, form):
     path = archive / "one/2.png"
     reply = client.post("/api/search", data=form(path.read_bytes(), k="3"))
     hits = [hit.as_dict() for hit in archived.search(path, 3)]
-    assert reply.json == {"query": "query.png", "hits": hits}
+    assert reply.json == {"query": "query.png", "hits": hits, "word_coverage": None}
 
 
 @pytest.mark.parametrize(
