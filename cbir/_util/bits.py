@@ -9,14 +9,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from cbir._util.lanes import call_llvm, intrinsic
+from cbir._util.lanes import call_llvm, intrinsic, pointer_to
 
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
-
-
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer())
 
 
 @intrinsic
@@ -34,7 +29,7 @@ def word_at(_: Any, buffer: Any, place: Any) -> Any:
     """Eight bytes as a uint64."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, arguments, _WORD), align=1)
+        return builder.load(pointer_to(context, builder, signature, arguments, _WORD), align=1)
 
     return types.uint64(buffer, types.intp), build
 
@@ -44,7 +39,7 @@ def prefetch(_: Any, buffer: Any, place: Any) -> Any:
     """Ask for a place that will soon be read. It may lie outside the array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = _pointer(context, builder, signature, arguments, ir.IntType(8))
+        pointer = pointer_to(context, builder, signature, arguments, ir.IntType(8))
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
 
     return types.void(buffer, types.intp), build
@@ -63,7 +58,7 @@ def nearer_of_eight(_: Any, buffer: Any, place: Any, low: Any, high: Any, limit:
         for lane, value in enumerate(arguments[2:]):
             scalars = builder.insert_element(scalars, value, _INT(lane))
         words = ir.VectorType(_WORD, 16)
-        codes = builder.load(_pointer(context, builder, signature, arguments, words), align=1)
+        codes = builder.load(pointer_to(context, builder, signature, arguments, words), align=1)
         differing = builder.xor(codes, lanes(scalars, [0, 1] * 8))
         counts = call_llvm(builder, "llvm.ctpop.v16i64", words, differing)
         distances = builder.add(lanes(counts, range(0, 16, 2)), lanes(counts, range(1, 16, 2)))

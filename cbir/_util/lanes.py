@@ -62,11 +62,16 @@ def broadcast(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, count)(None))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
-    """To so many elements at an array's place."""
+def pointer_to(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    """Emit a pointer to a value of this kind, for a call that starts with an array and a place."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer())
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:
+    """To so many elements at an array's place, and their type."""
     stored = _vector(signature.args[0].dtype, count)
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), stored.as_pointer()), stored
+    return pointer_to(context, builder, signature, arguments, stored), stored
 
 
 @intrinsic

@@ -28,7 +28,8 @@ from cbir.features.networks.processor import LONGEST_INPUTS, ROUNDING, ZERO_LEVE
 from cbir.features.networks.products import TILE_COLUMNS, TILE_ROWS, multiply_bytes, multiply_tile
 from cbir.features.networks.transformer import EPSILON, HEAD_WIDTH
 
-HAS_VNNI = any(offered and offered.has_vnni for offered in [instructions()])
+_OFFERED = instructions()
+HAS_VNNI = _OFFERED is not None and _OFFERED.has_vnni
 #: What a linear layer does with its outputs.
 KEEP, ACTIVATE, ADD = range(3)
 #: The normal distribution function is 0.5 + x * p(x * x) within this reach, to 2e-4.
